@@ -1,0 +1,1 @@
+"""A simulator of sleep-dependent sequence learning."""

@@ -1,0 +1,1 @@
+"""Learners to compare the spiking model with."""

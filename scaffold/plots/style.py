@@ -1,0 +1,63 @@
+"""The look that all figures share."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, cast
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from scaffold.schedule import Array
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+PALETTE = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555", "#000000"]
+CONDITIONS = {
+    "sleep": "#009E73",
+    "wake": "#0072B2",
+    "uncompressed": "#E69F00",
+    "shuffled": "#CC79A7",
+    "no-depression": "#D55E00",
+    "shuffled-weights": "#555555",
+}
+STYLE: dict[Any, Any] = {
+    "axes.prop_cycle": mpl.rcsetup.cycler(color=PALETTE),
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlesize": 9,
+    "font.size": 8,
+    "legend.frameon": False,
+    "lines.linewidth": 1.3,
+    "text.parse_math": False,  # tokens such as $x$ stay text
+}
+
+styled = mpl.rc_context(STYLE)  # decorates every function that draws or saves
+
+
+def canvas(width: float = 3.6, height: float = 2.7) -> Figure:
+    """A figure that needs no screen and that pyplot does not keep alive."""
+    return Figure(figsize=(width, height), layout="constrained")
+
+
+def axes(ax: Axes | None, width: float = 3.6, height: float = 2.7) -> tuple[Figure, Axes]:
+    """The caller's axes, or new ones, with their figure."""
+    ax = ax or canvas(width, height).subplots()
+    return cast(Figure, ax.get_figure(root=True)), ax
+
+
+def band(ax: Axes, x: Array, values: Array, **line: Any) -> None:
+    """Draw the median over subjects, the first axis, and shade the interquartile range."""
+    low, median, high = np.quantile(values, [0.25, 0.5, 0.75], axis=0)
+    (drawn,) = ax.plot(x, median, **line)
+    ax.fill_between(x, low, high, color=drawn.get_color(), alpha=0.2, linewidth=0)
+
+
+@styled
+def save(figure: Figure, stem: str | Path, formats: Iterable[str] = ("png",)) -> list[Path]:
+    """Write the figure once for each format."""
+    paths = [Path(f"{stem}.{suffix}") for suffix in formats]
+    for path in paths:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        figure.savefig(path, dpi=200)
+    return paths

@@ -1,0 +1,1 @@
+"""Every setting: declared, layered, checked, and read from or written to TOML."""

@@ -1,0 +1,1 @@
+"""Stimuli and schedules. Nothing here depends on how a learner works."""

@@ -1,0 +1,128 @@
+"""What every task has: its settings, a schedule for each subject, and its measures."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from scaffold.schedule import Array, Phase, Schedule, Sleep, Trials
+from scaffold.settings.section import Section, setting
+
+MAX_TRIALS = 5_000_000
+
+
+class Task(Section):
+    """A task made of episodes. Its fields are the `task.*` settings."""
+
+    name: ClassVar[str] = "custom"
+    scored_trials: ClassVar[int] = 50  # accuracy is taken over this many, at the end of a phase
+
+    interval_ms: float = setting(1000.0, "Time between items in life", gt=0, le=1e6)
+    criterion: float = setting(0.95, "Accuracy that counts as having learnt", gt=0, le=1)
+    criterion_trials: int = setting(20, "Consecutive trials that it must hold over", ge=1)
+
+    def schedule(self, rng: np.random.Generator) -> Schedule:
+        """Draw one subject's phases."""
+        raise NotImplementedError(f"{type(self).__name__} needs a schedule method")
+
+    def defaults(self, learner: str, chosen: Mapping[str, Any]) -> dict[str, Any]:
+        """Settings that suit this task. The user's, `chosen`, will override them."""
+        return {}
+
+    def inputs(self) -> dict[str, str]:
+        """The SHA-256 of each file that the task reads."""
+        return {}
+
+    def counted(self, trials: Trials) -> Array:
+        """Which trials the criterion is about."""
+        return np.ones(len(trials["correct"]), bool)
+
+    def measure(self, trials: Trials, probes: Mapping[str, Trials]) -> dict[str, float]:
+        """The summary of one wake phase and its probes.
+
+        Trials have `target`, `predicted`, `correct`, `surprise`, the phase's labels and the
+        learner's own columns.
+        """
+        last = slice(-self.scored_trials, None)
+        measures = {
+            "accuracy": mean(trials["correct"][last]),
+            "trials_to_criterion": self._trials_to_criterion(trials),
+            "trials": len(trials["correct"]),
+            "surprise": mean(trials["surprise"][last]),
+        }
+        if "completion" in trials:
+            asked = trials["completion"].reshape(len(trials["correct"]), -1)[:, -1]
+            measures["completion"] = mean(asked[last])
+        return measures
+
+    def _trials_to_criterion(self, trials: Trials) -> float:
+        def windows(values: Array) -> Array:
+            total = np.concatenate([[0], np.cumsum(values)])
+            return total[self.criterion_trials :] - total[: -self.criterion_trials]
+
+        counted = self.counted(trials)
+        right, asked = windows(trials["correct"] & counted), windows(counted)
+        met = (asked > 0) & (right / np.maximum(asked, 1) >= self.criterion)
+        return float(met.argmax() + self.criterion_trials) if met.any() else np.nan
+
+
+class StreamTask(Task):
+    """A task in which every item of one long stream is a trial."""
+
+    scored_trials: ClassVar[int] = 2000
+
+    criterion_trials: int = setting(1000, "Consecutive trials that it must hold over", ge=1)
+
+    def defaults(self, learner: str, chosen: Mapping[str, Any]) -> dict[str, Any]:
+        return {
+            "hippocampus.context": 2,
+            "sleep.replays": 120_000,
+            "record.snapshots": 2,
+            "run.subjects": 10,
+        }
+
+
+class Chained(Section):
+    """Settings for a task whose wake phases and nights can come in any order."""
+
+    training: int = setting(90, "Trials before sleep", paper=True, ge=1, le=MAX_TRIALS)
+    retest: int = setting(300, "Trials after sleep", paper=True, ge=1, le=MAX_TRIALS)
+    chain: str = setting(
+        "training sleep retest",
+        "The phases in order: training, retest, sleep, or a number of trials",
+        pattern=r"^\s*((training|retest|sleep|[1-9][0-9]{0,6})(\s+|$))+$",
+    )
+
+    @property
+    def lengths(self) -> list[int | None]:
+        """The trials in each phase; None for a night."""
+        named = {"training": self.training, "retest": self.retest, "sleep": None}
+        return [named[word] if word in named else int(word) for word in self.chain.split()]
+
+    @property
+    def total(self) -> int:
+        return sum(length or 0 for length in self.lengths)
+
+    def phases(self, wake: Callable[[slice], list[Phase]]) -> list[Phase]:
+        """The chain, with `wake` making the phases for each range of trials."""
+        phases: list[Phase] = []
+        done = 0
+        for length in self.lengths:
+            phases += [Sleep()] if length is None else wake(slice(done, done + length))
+            done += length or 0
+        return phases
+
+    @model_validator(mode="after")
+    def _has_trials(self) -> Self:
+        if not 1 <= self.total <= MAX_TRIALS:
+            raise ValueError(
+                f"task.chain = {self.chain!r} has {self.total:,} trials; "
+                f"1 to {MAX_TRIALS:,} are allowed"
+            )
+        return self
+
+
+def mean(values: Array) -> float:
+    """The mean, or NaN of nothing."""
+    return float(np.mean(values, dtype=float)) if len(values) else np.nan

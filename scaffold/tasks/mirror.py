@@ -1,0 +1,133 @@
+"""Episodes that end in their own mirror image: Lerner's task and the Number Reduction Task."""
+
+from collections.abc import Mapping
+from functools import cache
+from itertools import product
+from typing import ClassVar, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from scaffold.schedule import Array, Phase, Probe, Schedule, Trials, Wake
+from scaffold.settings.section import setting
+from scaffold.tasks.base import Chained, Task, mean
+
+COMPLETION_CUES = 120  # each held-out mirror is cued many times, because replay is noisy
+MAX_MIRRORS = 10**6
+
+
+class Mirrored(Chained, Task):
+    """Episodes of which some are kept out of the first day, and so out of its sleep."""
+
+    cue: int
+    held_out: int = setting(6, "Mirrors left out of training, to measure completion on", ge=0)
+
+    @property
+    def tokens(self) -> list[str]:
+        return ["1", "4", "9"]
+
+    @property
+    def half(self) -> int:
+        """Items in each half of the mirror."""
+        return 3
+
+    def episodes(self) -> Array:
+        """Every possible episode, all equally likely."""
+        raise NotImplementedError
+
+    def schedule(self, rng: np.random.Generator) -> Schedule:
+        episodes = self.episodes()
+        mirror = episodes[:, -self.half :] @ len(self.tokens) ** np.arange(self.half)
+        held = np.isin(mirror, rng.permutation(len(self.tokens) ** self.half)[: self.held_out])
+        probes: list[Phase] = []
+        if self.held_out:
+            cues = np.resize(rng.permutation(np.flatnonzero(held)), COMPLETION_CUES)
+            probes = [Probe("held-out", episodes[cues], cue=episodes.shape[1] - self.half)]
+        draws = rng.random(self.total)
+
+        def wake(trials: slice) -> list[Phase]:
+            pool = np.flatnonzero(~held) if trials.start == 0 else np.arange(len(episodes))
+            chosen = pool[(draws[trials] * len(pool)).astype(int)]
+            return [Wake(episodes[chosen], {"held_out": held[chosen]}), *probes]
+
+        return Schedule(self.tokens, self.phases(wake), self.cue)
+
+    def measure(self, trials: Trials, probes: Mapping[str, Trials]) -> dict[str, float]:
+        measures = super().measure(trials, probes)
+        if "completion" in trials:
+            # Without held-out mirrors there is nothing to measure it on.
+            none = {"completion": np.empty((0, self.half))}
+            completed = probes.get("held-out", none)["completion"][:, -self.half :]
+            measures["completion"] = mean(completed.ravel())
+            for index, column in enumerate(completed.T):
+                measures[f"completion_lag_{2 * index + 1}"] = mean(column)
+        return measures
+
+    @model_validator(mode="after")
+    def _leaves_mirrors(self) -> Self:
+        mirrors = len(self.tokens) ** self.half
+        if mirrors > MAX_MIRRORS:
+            raise ValueError(
+                f"task.alphabet and task.length give {mirrors:,} mirrors; "
+                f"at most {MAX_MIRRORS:,} are allowed"
+            )
+        if self.held_out >= mirrors:
+            raise ValueError(f"task.held_out = {self.held_out} must be below {mirrors}")
+        return self
+
+
+class Mirror(Mirrored):
+    """Random digits, then the same in reverse, as in 4 9 1 1 9 4 (Lerner 2017)."""
+
+    name: ClassVar[str] = "mirror"
+
+    alphabet: int = setting(3, "Different digits", paper=True, ge=2, le=100)
+    length: int = setting(6, "Items in an episode", paper=True, ge=2, le=30, multiple_of=2)
+    cue: int = setting(0, "Items shown before the last is asked for; 0 is all the others", ge=0)
+
+    @property
+    def tokens(self) -> list[str]:
+        return super().tokens if self.alphabet == 3 else [str(n + 1) for n in range(self.alphabet)]
+
+    @property
+    def half(self) -> int:
+        return self.length // 2
+
+    def episodes(self) -> Array:
+        first = np.indices([self.alphabet] * self.half, np.int16).reshape(self.half, -1).T
+        return np.hstack([first, first[:, ::-1]])
+
+    def schedule(self, rng: np.random.Generator) -> Schedule:
+        return Mirrored.schedule(self.model_copy(update={"cue": self.cue or self.length - 1}), rng)
+
+    @model_validator(mode="after")
+    def _hides_the_answer(self) -> Self:
+        if self.cue >= self.length:
+            raise ValueError(f"task.cue = {self.cue} must be below task.length = {self.length}")
+        return self
+
+
+class NumberReduction(Mirrored):
+    """The seven responses of Wagner et al. (2004), which run A B C D D C B."""
+
+    name: ClassVar[str] = "nrt"
+
+    cue: int = setting(6, "Responses shown before the last is asked for", ge=1, le=6)
+
+    def episodes(self) -> Array:
+        return _mirrored_responses()
+
+
+def reduce_digits(digits: Array) -> Array:
+    """The responses to each row of digits, coded 0 to 2."""
+    responses = [digits[:, 0]]
+    for digit in digits.T[1:]:
+        # Modulo 3 this gives the same digit for two equal ones, and otherwise the third.
+        responses.append(-(responses[-1] + digit) % 3)
+    return np.column_stack(responses[1:])
+
+
+@cache
+def _mirrored_responses() -> Array:
+    responses = reduce_digits(np.array(list(product(range(3), repeat=8))))
+    return responses[(responses[:, 1:4] == responses[:, :3:-1]).all(axis=1)]

@@ -1,0 +1,118 @@
+"""The community-structured serial reaction time task of Dey et al."""
+
+from collections.abc import Mapping
+from string import ascii_uppercase
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+
+from scaffold.schedule import Array, Phase, Schedule, Trials, Wake
+from scaffold.settings.section import setting
+from scaffold.tasks.base import MAX_TRIALS, Chained, StreamTask, mean
+
+RNNS = ("rnn", "chunked-rnn")
+
+
+class Communities(StreamTask):
+    """Rings of tokens, visited in turn from a hub, in a direction set by the last two visits."""
+
+    communities: int = setting(2, "Rings of tokens", paper=True, ge=2, le=20)
+    members: int = setting(3, "Tokens in a ring", paper=True, ge=3, le=20)
+    rule: Literal["xor", "both-same"] = setting(
+        "xor",
+        "Clockwise if exactly one of the last two visits was here (xor), or unless both were",
+        paper=True,
+    )
+
+    @property
+    def hub(self) -> int:
+        return self.communities * self.members
+
+    @property
+    def tokens(self) -> list[str]:
+        if self.hub < len(ascii_uppercase):
+            return list(ascii_uppercase[: self.hub + 1])
+        rings = ascii_uppercase[: self.communities]
+        return [f"{ring}{n + 1}" for ring in rings for n in range(self.members)] + ["hub"]
+
+    def entries(self, environment: Literal["all", "source", "novel"]) -> Array:
+        """The tokens at which a visit may begin. The novel ones are the last of each ring."""
+        tokens = np.arange(self.hub)
+        novel = tokens % self.members == self.members - 1
+        return {"all": tokens, "source": tokens[~novel], "novel": tokens[novel]}[environment]
+
+    def ceiling(self, environment: Literal["all", "source", "novel"] = "all") -> float:
+        """The accuracy of a learner that knows the rule: only the entry is left to chance."""
+        return (self.members + 1 / len(self.entries(environment))) / (self.members + 1)
+
+    def visits(self, entries: Array) -> Array:
+        """A row for each entry: the hub, then once round the entry's ring."""
+        community, member = np.divmod(entries, self.members)
+        earlier = np.concatenate([[-1, -1], community])
+        last, before_last = earlier[1:-1] == community, earlier[:-2] == community
+        clockwise = last ^ before_last if self.rule == "xor" else ~(last & before_last)
+        steps = np.where(clockwise, 1, -1)[:, None] * np.arange(self.members)
+        ring = (member[:, None] + steps) % self.members + community[:, None] * self.members
+        return np.column_stack([np.full(len(entries), self.hub), ring]).astype(np.int16)
+
+    def counted(self, trials: Trials) -> Array:
+        return trials["position"] == 2
+
+    def measure(self, trials: Trials, probes: Mapping[str, Trials]) -> dict[str, float]:
+        last = slice(-self.scored_trials, None)
+        correct, position = trials["correct"][last], trials["position"][last]
+        return super().measure(trials, probes) | {
+            f"accuracy_position_{p}": mean(correct[position == p]) for p in range(self.members + 1)
+        }
+
+
+class Srtt(Chained, Communities):
+    """One stream with every entry."""
+
+    name: ClassVar[str] = "srtt"
+
+    training: int = setting(20_000, "Tokens before sleep", ge=1, le=MAX_TRIALS)
+    retest: int = setting(4000, "Tokens after sleep", ge=1, le=MAX_TRIALS)
+
+    def defaults(self, learner: str, chosen: Mapping[str, Any]) -> dict[str, Any]:
+        longer = {"task.training": 40_000, "task.retest": 200_000} if learner in RNNS else {}
+        return super().defaults(learner, chosen) | longer
+
+    def choose_entries(self, draws: Array) -> Array:
+        return (draws * self.hub).astype(int)
+
+    def schedule(self, rng: np.random.Generator) -> Schedule:
+        cycle = self.members + 1
+        items = self.visits(self.choose_entries(rng.random(self.total // cycle + 1))).ravel()
+        position = (np.arange(len(items)) % cycle).astype(np.int8)
+
+        def wake(trials: slice) -> list[Phase]:
+            return [Wake(items[trials], {"position": position[trials]})]
+
+        return Schedule(self.tokens, self.phases(wake))
+
+
+class SrttTransfer(Srtt):
+    """The source environment until the last wake phase, which has only the novel entries."""
+
+    name: ClassVar[str] = "srtt-transfer"
+
+    novel: int = setting(4000, "Tokens of the novel environment, at the end", ge=1, le=MAX_TRIALS)
+    source: Literal["source", "novel"] = setting("source", "The environment until then")
+
+    @property
+    def lengths(self) -> list[int | None]:
+        return [*super().lengths, self.novel]
+
+    def defaults(self, learner: str, chosen: Mapping[str, Any]) -> dict[str, Any]:
+        longer = {"task.retest": 100_000, "task.novel": 140_000} if learner in RNNS else {}
+        return super().defaults(learner, chosen) | longer
+
+    def choose_entries(self, draws: Array) -> Array:
+        source, novel = self.entries(self.source), self.entries("novel")
+        entry_times = np.arange(len(draws)) * (self.members + 1) + 1
+        return np.where(
+            entry_times < self.total - self.novel,
+            source[(draws * len(source)).astype(int)],
+            novel[(draws * len(novel)).astype(int)],
+        )
