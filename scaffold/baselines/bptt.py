@@ -1,0 +1,176 @@
+"""Truncated backpropagation through time in a stack of layers, one update a trial.
+
+`weights[depth, row, unit]` has a row for each input of a layer. `activity[depth, step, unit]` has
+the state that a window starts from at step 0, then a step for each of its items. The last layer is
+the readout, which is computed for the last step only.
+"""
+
+import numpy as np
+from numba import njit
+
+from scaffold.baselines.lanes import LANES, load, spread, store, total, where_positive
+from scaffold.schedule import Array
+
+# A layer's rows are, in order: a one-hot input, the layer below, its own last state, its biases.
+LAYER = np.dtype(
+    [
+        ("units", np.intp),
+        ("recurrent", np.intp),  # 1 for ReLU Elman cells, 0 for a linear map
+        ("channel", np.intp),  # the row of `symbols` that it reads, or -1
+        ("below_row", np.intp),
+        ("state_row", np.intp),
+        ("bias_row", np.intp),
+        ("rows", np.intp),
+    ]
+)
+# A trial shows `symbols[:, begin : begin + steps]`. It starts from step `carry` of the trial before
+# it, or from zero if that is -1.
+TRIAL = np.dtype([("begin", np.intp), ("steps", np.int32), ("carry", np.int32)])
+# Adding and subtracting this rounds an idle weight's decaying velocity, which would otherwise
+# become subnormal and slow some CPUs a hundredfold.
+TINY = 1e-20
+
+# Nothing here allocates, and counting references to the arrays would take longer than the sums.
+kernel = njit(cache=True, _nrt=False, error_model="numpy")
+part = njit(_nrt=False, error_model="numpy", forceinline=True, no_cpython_wrapper=True)
+
+
+@part
+def start(activity: Array, carry: int) -> None:
+    for depth in range(len(activity)):
+        for unit in range(0, activity.shape[2], LANES):
+            state = load(activity, (depth, carry, unit)) if carry >= 0 else spread(0)
+            store(activity, (depth, 0, unit), state)
+
+
+@part
+def forward(layers: Array, weights: Array, activity: Array, symbols: Array, trial: Array) -> None:
+    for depth in range(len(layers)):
+        layer = layers[depth]
+        below = layers[depth - 1]["units"] if depth else 0
+        own = layer["units"] * layer["recurrent"]
+        below_row, state_row = layer["below_row"], layer["state_row"]
+        for step in range(trial["steps"] if depth == len(layers) - 1 else 1, trial["steps"] + 1):
+            for unit in range(0, layer["units"], LANES):
+                drive = spread(0)
+                for row in range(layer["bias_row"], layer["rows"]):
+                    drive += load(weights, (depth, row, unit))
+                if layer["channel"] >= 0:
+                    symbol = symbols[layer["channel"], trial["begin"] + step - 1]
+                    drive += load(weights, (depth, symbol, unit))
+                for source in range(below):
+                    weight = load(weights, (depth, below_row + source, unit))
+                    drive += weight * spread(activity[depth - 1, step, source])
+                for source in range(own):
+                    weight = load(weights, (depth, state_row + source, unit))
+                    drive += weight * spread(activity[depth, step - 1, source])
+                if layer["recurrent"]:
+                    drive = where_positive(drive, drive)
+                store(activity, (depth, step, unit), drive)
+
+
+@part
+def log_softmax(activity: Array, step: int, scores: Array) -> None:
+    highest = -np.inf
+    for token in range(len(scores)):
+        highest = max(highest, activity[-1, step, token])
+    mass = 0.0
+    for token in range(len(scores)):
+        mass += np.exp(activity[-1, step, token] - highest)
+    for token in range(len(scores)):
+        scores[token] = activity[-1, step, token] - highest - np.log(mass)
+
+
+@part
+def output_error(error: Array, steps: int, scores: Array, target: int) -> None:
+    """Clear the errors, then set the readout's to the gradient of the cross-entropy."""
+    for depth in range(len(error)):
+        for step in range(steps + 1):
+            for unit in range(0, error.shape[2], LANES):
+                store(error, (depth, step, unit), spread(0))
+    for token in range(len(scores)):
+        error[-1, steps, token] = np.exp(np.float64(scores[token])) - (token == target)
+
+
+@part
+def add(array: Array, index: tuple[int, int, int], values: Array) -> None:
+    store(array, index, load(array, index) + values)
+
+
+@part
+def backward(
+    layers: Array,
+    weights: Array,
+    velocity: Array,
+    activity: Array,
+    error: Array,
+    symbols: Array,
+    trial: Array,
+) -> None:
+    """Pass the error down and back, adding each weight's gradient to its velocity."""
+    for depth in range(len(layers) - 1, -1, -1):
+        layer = layers[depth]
+        below = layers[depth - 1]["units"] if depth else 0
+        own = layer["units"] * layer["recurrent"]
+        below_row, state_row = layer["below_row"], layer["state_row"]
+        for step in range(
+            trial["steps"], trial["steps"] - 1 if depth == len(layers) - 1 else 0, -1
+        ):
+            for unit in range(0, layer["units"], LANES):
+                delta = load(error, (depth, step, unit))
+                if layer["recurrent"]:
+                    delta = where_positive(load(activity, (depth, step, unit)), delta)
+                for row in range(layer["bias_row"], layer["rows"]):
+                    add(velocity, (depth, row, unit), delta)
+                if layer["channel"] >= 0:
+                    symbol = symbols[layer["channel"], trial["begin"] + step - 1]
+                    add(velocity, (depth, np.intp(symbol), unit), delta)
+                for source in range(below):
+                    at = (depth, below_row + source, unit)
+                    add(velocity, at, delta * spread(activity[depth - 1, step, source]))
+                    error[depth - 1, step, source] += total(delta * load(weights, at))
+                for source in range(own):
+                    at = (depth, state_row + source, unit)
+                    add(velocity, at, delta * spread(activity[depth, step - 1, source]))
+                    if step > 1:  # the truncation: no error passes into the starting state
+                        error[depth, step - 1, source] += total(delta * load(weights, at))
+
+
+@part
+def descend(layers: Array, weights: Array, velocity: Array, rate: float, momentum: float) -> None:
+    for depth in range(len(layers)):
+        for unit in range(0, layers[depth]["units"], LANES):
+            for row in range(layers[depth]["rows"]):
+                at = (depth, row, unit)
+                speed = load(velocity, at)
+                add(weights, at, speed * spread(-rate))
+                store(velocity, at, speed * spread(momentum) + spread(TINY) + spread(-TINY))
+
+
+@kernel
+def run(
+    layers: Array,
+    weights: Array,
+    velocity: Array,
+    activity: Array,
+    error: Array,
+    symbols: Array,
+    trials: Array,
+    targets: Array,
+    rate: float,
+    momentum: float,
+    scores: Array,
+    states: Array,
+) -> None:
+    """Fill each trial's `scores` and `states`, then learn from its target if there are targets."""
+    for index in range(len(trials)):
+        trial = trials[index]
+        start(activity, trial["carry"])
+        forward(layers, weights, activity, symbols, trial)
+        log_softmax(activity, trial["steps"], scores[index])
+        for unit in range(states.shape[1]):
+            states[index, unit] = activity[-2, trial["steps"], unit]
+        if len(targets):
+            output_error(error, trial["steps"], scores[index], targets[index])
+            backward(layers, weights, velocity, activity, error, symbols, trial)
+            descend(layers, weights, velocity, rate, momentum)

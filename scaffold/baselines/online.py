@@ -1,0 +1,116 @@
+"""A recurrent network's passage through a schedule, which the naive and chunked RNN share."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from scaffold.baselines.network import Diverged, Network, each_item, separate, sliding
+from scaffold.errors import InputError
+from scaffold.schedule import Array, Probe, Record, Schedule, Sleep, Wake
+from scaffold.settings.baselines import Recurrent
+
+RECORDED_ITEMS = 240  # whose hidden states are kept, from the end of the first wake phase
+
+
+class Online:
+    """A network that predicts each trial, then learns from it.
+
+    Items come as *runs*, (run, position): a stream is one long run and each episode is another.
+    """
+
+    section: ClassVar[str]  # where its settings are
+
+    def __init__(self, schedule: Schedule, options: Recurrent, network: Network) -> None:
+        self.schedule, self.options, self.network = schedule, options, network
+        self.rate = options.rate
+        self.memory = np.empty((0, 0), np.int16)  # the runs of the wake phases so far
+        self.activity = network.blank(options.window)  # carried from one wake phase to the next
+        self.record = Record([], log_probabilities=True)
+
+    def symbols(self, runs: Array) -> Array:
+        """The one-hot inputs, (channel, item). None may depend on a later item of its run."""
+        return runs.reshape(1, -1)
+
+    def sleep(self) -> None:
+        raise NotImplementedError
+
+    def follow_schedule(self) -> Record:
+        try:
+            for phase in self.schedule.phases:
+                self.network.velocity[:] = 0  # the optimiser restarts with each phase
+                if isinstance(phase, Sleep):
+                    self.sleep()
+                elif isinstance(phase, Wake):
+                    self.record.scores.append(self.wake(phase))
+                else:
+                    self.record.scores.append(self.probe(phase))
+        except Diverged:
+            name = self.section
+            raise InputError(
+                f"The RNN diverged: its numbers overflowed at a learning rate of {self.rate:g}. "
+                f"Lower the rates in [{name}], such as {name}.rate = {self.options.rate:g}, "
+                f"or {name}.momentum = {self.options.momentum:g}."
+            ) from None
+        return self.record
+
+    def wake(self, phase: Wake) -> Array:
+        runs, first = np.atleast_2d(phase.items), not self.memory.size
+        cue = self.schedule.cue
+        axis = 1 if cue is None else 0
+        self.memory = runs if first else np.concatenate([self.memory, runs], axis)
+        if cue is None:
+            scores = self._train_stream(self.network, self.memory, runs.size, self.activity)
+        else:
+            scores = self.network.train(
+                *self._cues(runs, cue), runs[:, -1], self.rate, self.options.momentum
+            )
+        if first:
+            shown = self.latest(RECORDED_ITEMS)
+            self.record.details["hidden"] = {
+                "item": (("step",), shown.ravel()),
+                "state": (("step", "unit"), self.states(shown)),
+            }
+        return scores
+
+    def probe(self, phase: Probe) -> Array:
+        cue = self.schedule.cue_of(phase)
+        if cue is not None:
+            return self.network.predict(*self._cues(np.asarray(phase.items), cue))
+        return np.concatenate(
+            [
+                self._train_stream(self.network.copy(), np.atleast_2d(run), len(run))
+                for run in phase.items
+            ]
+        )
+
+    def latest(self, items: int) -> Array:
+        """The last items of the stream, or the last whole episodes that have about as many."""
+        if self.schedule.cue is None:
+            return self.memory[:, -items:]
+        return self.memory[-max(1, items // self.memory.shape[1]) :]
+
+    def states(self, runs: Array) -> Array:
+        """The hidden state after each item, read as it would be awake but with no learning."""
+        if self.schedule.cue is None:
+            trials = each_item(runs, self.options.window, self.options.start)
+        else:
+            trials = each_item(runs, 1, "final")
+        return self.network.states(self.symbols(runs), trials)
+
+    def _cues(self, episodes: Array, cue: int) -> tuple[Array, Array]:
+        return self.symbols(episodes[:, :cue]), separate(np.arange(len(episodes)) * cue, cue)
+
+    def _train_stream(
+        self, network: Network, stream: Array, new: int, activity: Array | None = None
+    ) -> Array:
+        """Predict and learn the last `new` items of a single run."""
+        asked = np.arange(stream.size - new, stream.size)
+        trials = sliding(asked, asked, self.options.window, self.options.start)
+        return network.train(
+            self.symbols(stream),
+            trials,
+            stream[0, asked],
+            self.rate,
+            self.options.momentum,
+            activity,
+        )

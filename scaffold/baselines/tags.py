@@ -1,0 +1,76 @@
+"""From hidden states to chunk boundaries, and from boundaries to context tags.
+
+Arrays are (run, position), as in `online`.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from scaffold.baselines.network import TOKEN, Layer, Network, each_item
+from scaffold.schedule import Array
+from scaffold.settings.baselines import Chunked, Tag
+
+Detector = Callable[[Array], Array]  # which items of some runs begin a chunk
+
+
+def cosine_distances(states: Array) -> Array:
+    """How far each (run, position, unit) state is from the last; 1 if either is all zero."""
+    states = states.astype(float)
+    norms = np.linalg.norm(states, axis=-1, keepdims=True)
+    directions = states / np.where(norms > 0, norms, 1)
+    return 1 - (directions * _earlier(directions, 0)).sum(axis=-1)
+
+
+def mark_boundaries(distances: Array, options: Chunked) -> Array:
+    """The items that sleep takes to begin a chunk."""
+    if options.boundary == "drop":
+        return distances > _later(distances, np.inf)
+    threshold = np.median(distances) if options.boundary == "median" else options.threshold
+    far = distances >= threshold
+    return far & ~_later(far, False)
+
+
+def table_detector(runs: Array, marks: Array, tokens: int) -> Detector:
+    """Expect a boundary after each token that was mostly followed by one."""
+    # The start of a run counts as one more token.
+    votes = np.bincount(_earlier(runs, tokens).ravel(), 2 * marks.ravel() - 1, tokens + 1)
+    return lambda new: votes[_earlier(new, tokens)] > 0
+
+
+def rnn_detector(
+    runs: Array, marks: Array, tokens: int, options: Chunked, rng: np.random.Generator
+) -> Detector:
+    """Train the context RNN on the marks, in one pass at window 1."""
+    stack = [Layer(options.detector_units, channel=TOKEN), Layer(2, recurrent=False)]
+    network = Network.random(stack, tokens, rng)
+    trials = each_item(runs, 1, "final")
+    network.train(runs.ravel(), trials, marks.ravel(), options.detector_rate, options.momentum)
+
+    def detect(new: Array) -> Array:
+        scores = network.predict(new.ravel(), each_item(new, 1, "final"))
+        return (scores[:, 1] > scores[:, 0]).reshape(new.shape)
+
+    return detect
+
+
+def context_tags(runs: Array, boundaries: Array, tag: Tag) -> Array:
+    """The token that tags each item. Until there is a boundary, it is the run's first."""
+    if tag == "constant":
+        return np.zeros_like(runs)
+    entry = np.maximum.accumulate(np.where(boundaries, np.arange(runs.shape[1]), 0), axis=1)
+    if tag == "delayed":
+        entry = _earlier(entry, 0)
+    elif tag == "previous":
+        entry = np.take_along_axis(_earlier(entry, 0), entry, axis=1)
+    return np.take_along_axis(runs, entry, axis=1)
+
+
+def _earlier(values: Array, first: float) -> Array:
+    """Each position's predecessor in its run."""
+    filler = np.full_like(values[:, :1], first, np.promote_types(values.dtype, np.int16))
+    return np.concatenate([filler, values[:, :-1]], axis=1)
+
+
+def _later(values: Array, last: float) -> Array:
+    return np.concatenate([values[:, 1:], np.full_like(values[:, :1], last)], axis=1)
