@@ -1,0 +1,118 @@
+"""Finding words in a stream of syllables (Saffran, Aslin and Newport 1996)."""
+
+from collections.abc import Mapping, Sequence
+from enum import IntEnum
+from functools import cache
+from itertools import pairwise, permutations
+from typing import Any, ClassVar
+
+import numpy as np
+
+from scaffold.schedule import Array, Probe, Schedule, Trials, Wake
+from scaffold.settings.section import setting
+from scaffold.tasks.base import mean
+from scaffold.tasks.paradigms import (
+    PART_WORD_LANGUAGE,
+    SYLLABLE_INTERVAL_MS,
+    SYLLABLES,
+    saffran_trial,
+    syllables,
+    word_order,
+)
+from scaffold.tasks.structure import ROUNDS, StructureTask
+
+# For a learner of tokens, the two published languages differ only in their names.
+WORDS = PART_WORD_LANGUAGE
+TEST_ITEMS = 48  # of each kind; each word comes many times, because replay is noisy
+
+
+class Kind(IntEnum):
+    """The test items. Their two transitions have probabilities 1 and 1, 1/3 and 1, or 0 and 0."""
+
+    WORD = 0
+    PART_WORD = 1
+    NON_WORD = 2
+
+
+class Saffran(StructureTask):
+    """Four words of three syllables, in random order and without pauses."""
+
+    name: ClassVar[str] = "saffran"
+    tokens: ClassVar[Sequence[str]] = SYLLABLES
+    tuned: ClassVar[Mapping[str, Any]] = {"replay.span": 3, "sleep.replays": 20_000}
+    scored_trials: ClassVar[int] = 270
+
+    interval_ms: float = setting(
+        SYLLABLE_INTERVAL_MS, "Time between syllables", paper=True, gt=0, le=1e6
+    )
+    criterion_trials: int = setting(60, "Consecutive syllables that it must hold over", ge=1)
+    training: int = setting(45, "Plays of each word before sleep", paper=True, **ROUNDS)
+    retest: int = setting(45, "Plays of each word after sleep", **ROUNDS)
+    tests: int = setting(8, "Trials in each of the probes familiar and new", **ROUNDS)
+
+    def schedule(self, rng: np.random.Generator) -> Schedule:
+        before, after, test = rng.spawn(3)
+        probes = [
+            self._word_test(test),
+            self._probe("familiar", [(0, saffran_trial(test, WORDS)) for _ in range(self.tests)]),
+            self._probe(
+                "new", [(0, saffran_trial(test, new_words(test))) for _ in range(self.tests)]
+            ),
+        ]
+        return self._schedule(
+            self._speech(before, self.training), self._speech(after, self.retest), probes
+        )
+
+    def counted(self, trials: Trials) -> Array:
+        return trials["position"] > 0
+
+    def measure(self, trials: Trials, probes: Mapping[str, Trials]) -> dict[str, float]:
+        test = probes["words"]
+        # Nothing comes before an item's first syllable, so it says nothing about the item.
+        return super().measure(trials, probes) | {
+            f"surprise_{kind.name.lower()}": mean(
+                test["surprise"][(test["kind"] == kind) & (test["position"] > 0)]
+            )
+            for kind in Kind
+        }
+
+    def _speech(self, rng: np.random.Generator, repeats: int) -> Wake:
+        spoken = "".join(WORDS[word] for word in word_order(rng, len(WORDS), repeats))
+        items = self._encode(syllables(spoken))
+        return Wake(items, {"position": (np.arange(len(items)) % 3).astype(np.int8)})
+
+    def _word_test(self, rng: np.random.Generator) -> Probe:
+        """Words, part-words and non-words, each heard on its own."""
+        kinds = [list(WORDS), part_words(), list(rng.permutation(non_words()))]
+        items = np.concatenate([np.resize(kind, TEST_ITEMS) for kind in kinds])
+        labels = {
+            "kind": np.repeat(list(Kind), 3 * TEST_ITEMS).astype(np.int8),
+            "position": np.tile(np.arange(3, dtype=np.int8), len(items)),
+        }
+        return Probe("words", [self._encode(syllables(item)) for item in items], labels)
+
+
+def part_words() -> list[str]:
+    """The last syllable of one word, then the first two of another."""
+    return [first[-2:] + second[:-2] for first, second in permutations(WORDS, 2)]
+
+
+@cache
+def non_words() -> list[str]:
+    """Three different syllables, of which none ever follows the one before it in the speech."""
+    heard = {pair for one, other in permutations(WORDS, 2) for pair in _pairs(one + other)}
+    items = ("".join(three) for three in permutations(SYLLABLES, 3))
+    return [item for item in items if heard.isdisjoint(_pairs(item))]
+
+
+def new_words(rng: np.random.Generator) -> list[str]:
+    """Another language on the same syllables, made of non-words."""
+    allowed = set(non_words())
+    while True:
+        words = ["".join(word) for word in rng.permutation(SYLLABLES).reshape(len(WORDS), -1)]
+        if allowed.issuperset(words):
+            return words
+
+
+def _pairs(spoken: str) -> set[tuple[str, str]]:
+    return set(pairwise(syllables(spoken)))

@@ -1,0 +1,82 @@
+"""What the three structure-detection tasks share: exposure, sleep, more exposure, and tests."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from scaffold.schedule import Array, Probe, Schedule, Sleep, Trials, Wake
+from scaffold.tasks.base import StreamTask, mean
+from scaffold.tasks.paradigms import Stretch, Trial
+
+SLOT_MS = 12.5  # as in Lerner's replay of one item a second
+MATERIALS = ("familiar", "new")
+ROUNDS: dict[str, Any] = {"ge": 1, "le": 2000}
+
+Round = list[tuple[int, Trial]]  # each trial with its variant: a cycle length or a pattern number
+
+
+class StructureTask(StreamTask):
+    """Exposure on both sides of a night, each time followed by the same probes.
+
+    The probe `familiar` has material from the exposure, and so shows what was learnt over trials.
+    The probe `new` has material from nowhere else, and so shows what is found within a trial.
+    """
+
+    tokens: ClassVar[Sequence[str]]
+    tuned: ClassVar[Mapping[str, Any]]  # the learners' settings for this task
+
+    def defaults(self, learner: str, chosen: Mapping[str, Any]) -> dict[str, Any]:
+        compression = self.interval_ms / SLOT_MS
+        return super().defaults(learner, chosen) | {
+            "hippocampus.context": 0,
+            "sleep.compression": compression,
+            "wake.compression": compression,
+            **self.tuned,
+        }
+
+    def measure(self, trials: Trials, probes: Mapping[str, Trials]) -> dict[str, float]:
+        return super().measure(trials, probes) | {
+            f"contrast_{material}": contrast(probes[material]) for material in MATERIALS
+        }
+
+    def _encode(self, names: Sequence[str] | Array) -> Array:
+        index = {token: item for item, token in enumerate(self.tokens)}
+        return np.array([index[name] for name in names], np.int16)
+
+    def _probe(self, name: str, trials: Round) -> Probe:
+        return Probe(name, [self._encode(trial.tokens) for _, trial in trials], _labels(trials))
+
+    def _wake(self, rng: np.random.Generator, rounds: Sequence[Round]) -> Wake:
+        """The rounds as one stream, each in an order of its own."""
+        trials = [each[index] for each in rounds for index in rng.permutation(len(each))]
+        names = np.concatenate([trial.tokens for _, trial in trials])
+        return Wake(self._encode(names), _labels(trials))
+
+    def _schedule(self, training: Wake, retest: Wake, probes: Sequence[Probe]) -> Schedule:
+        return Schedule(self.tokens, [training, *probes, Sleep(), retest, *probes])
+
+
+def contrast(trials: Trials) -> float:
+    """Orhan et al.'s score: surprise on the closing stretch minus that on the last repeat."""
+    closing = trials["stretch"] == Stretch.CLOSING
+    return mean(trials["surprise"][closing]) - mean(trials["surprise"][trials["last_repeat"]])
+
+
+def select(trials: Trials, chosen: Array) -> Trials:
+    return {name: values[chosen] for name, values in trials.items()}
+
+
+def _labels(trials: Round) -> dict[str, Array]:
+    each = [
+        {
+            "variant": np.full(len(trial.tokens), variant, np.int8),
+            "element": np.arange(len(trial.tokens), dtype=np.int16),
+            "stretch": trial.stretch,
+            "repeat": trial.repeat,
+            "last_repeat": trial.repeat == trial.repeat.max(),
+            "position": trial.position,
+        }
+        for variant, trial in trials
+    ]
+    return {name: np.concatenate([labels[name] for labels in each]) for name in each[0]}
