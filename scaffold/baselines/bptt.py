@@ -5,6 +5,8 @@ the state that a window starts from at step 0, then a step for each of its items
 the readout, which is computed for the last step only.
 """
 
+from typing import Any, NamedTuple
+
 import numpy as np
 from numba import njit
 
@@ -31,8 +33,16 @@ TRIAL = np.dtype([("begin", np.intp), ("steps", np.int32), ("carry", np.int32)])
 TINY = 1e-20
 
 # Nothing here allocates, and counting references to the arrays would take longer than the sums.
-kernel = njit(cache=True, _nrt=False, error_model="numpy")
-part = njit(_nrt=False, error_model="numpy", forceinline=True, no_cpython_wrapper=True)
+OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
+part = njit(forceinline=True, **OPTIONS)
+
+
+class Optimiser(NamedTuple):
+    """Gradient descent with momentum, as PyTorch's SGD does it."""
+
+    rate: float
+    momentum: float
+    clip: float  # the largest norm of a gradient; 0 is no limit
 
 
 @part
@@ -101,13 +111,13 @@ def add(array: Array, index: tuple[int, int, int], values: Array) -> None:
 def backward(
     layers: Array,
     weights: Array,
-    velocity: Array,
+    gradient: Array,
     activity: Array,
     error: Array,
     symbols: Array,
     trial: Array,
 ) -> None:
-    """Pass the error down and back, adding each weight's gradient to its velocity."""
+    """Pass the error down and back, adding each weight's gradient to `gradient`."""
     for depth in range(len(layers) - 1, -1, -1):
         layer = layers[depth]
         below = layers[depth - 1]["units"] if depth else 0
@@ -121,19 +131,36 @@ def backward(
                 if layer["recurrent"]:
                     delta = where_positive(load(activity, (depth, step, unit)), delta)
                 for row in range(layer["bias_row"], layer["rows"]):
-                    add(velocity, (depth, row, unit), delta)
+                    add(gradient, (depth, row, unit), delta)
                 if layer["channel"] >= 0:
                     symbol = symbols[layer["channel"], trial["begin"] + step - 1]
-                    add(velocity, (depth, np.intp(symbol), unit), delta)
+                    add(gradient, (depth, np.intp(symbol), unit), delta)
                 for source in range(below):
                     at = (depth, below_row + source, unit)
-                    add(velocity, at, delta * spread(activity[depth - 1, step, source]))
+                    add(gradient, at, delta * spread(activity[depth - 1, step, source]))
                     error[depth - 1, step, source] += total(delta * load(weights, at))
                 for source in range(own):
                     at = (depth, state_row + source, unit)
-                    add(velocity, at, delta * spread(activity[depth, step - 1, source]))
+                    add(gradient, at, delta * spread(activity[depth, step - 1, source]))
                     if step > 1:  # the truncation: no error passes into the starting state
                         error[depth, step - 1, source] += total(delta * load(weights, at))
+
+
+@part
+def add_clipped(layers: Array, velocity: Array, gradient: Array, clip: float) -> None:
+    """Move the gradient into the velocity, shortened to a norm of at most `clip`."""
+    squares = spread(0)
+    for depth in range(len(layers)):
+        for unit in range(0, layers[depth]["units"], LANES):
+            for row in range(layers[depth]["rows"]):
+                slope = load(gradient, (depth, row, unit))
+                squares += slope * slope
+    scale = spread(clip / max(np.sqrt(total(squares)), clip))
+    for depth in range(len(layers)):
+        for unit in range(0, layers[depth]["units"], LANES):
+            for row in range(layers[depth]["rows"]):
+                add(velocity, (depth, row, unit), load(gradient, (depth, row, unit)) * scale)
+                store(gradient, (depth, row, unit), spread(0))
 
 
 @part
@@ -147,18 +174,18 @@ def descend(layers: Array, weights: Array, velocity: Array, rate: float, momentu
                 store(velocity, at, speed * spread(momentum) + spread(TINY) + spread(-TINY))
 
 
-@kernel
+@njit(cache=True, **OPTIONS)
 def run(
     layers: Array,
     weights: Array,
     velocity: Array,
+    gradient: Array,
     activity: Array,
     error: Array,
     symbols: Array,
     trials: Array,
     targets: Array,
-    rate: float,
-    momentum: float,
+    optimiser: Optimiser,
     scores: Array,
     states: Array,
 ) -> None:
@@ -172,5 +199,8 @@ def run(
             states[index, unit] = activity[-2, trial["steps"], unit]
         if len(targets):
             output_error(error, trial["steps"], scores[index], targets[index])
-            backward(layers, weights, velocity, activity, error, symbols, trial)
-            descend(layers, weights, velocity, rate, momentum)
+            into = gradient if optimiser.clip else velocity  # unclipped, it can go straight in
+            backward(layers, weights, into, activity, error, symbols, trial)
+            if optimiser.clip:
+                add_clipped(layers, velocity, gradient, optimiser.clip)
+            descend(layers, weights, velocity, optimiser.rate, optimiser.momentum)

@@ -47,7 +47,8 @@ class ChunkedRnn(Online):
         """Replay the latest items through layer 1, and learn where its state jumps."""
         if not self.memory.size:
             return
-        self.rate = self.options.rate_after_sleep
+        self.optimiser = self.optimiser._replace(rate=self.options.rate_after_sleep)
+        self.rate_setting = "chunked.rate_after_sleep"
         if not self.sleeps or (self.detector and not self.options.retag):
             return
         runs, tokens = self.latest(self.options.replayed), len(self.schedule.tokens)

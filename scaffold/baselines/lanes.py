@@ -9,11 +9,14 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
 
 from scaffold.schedule import Array
+
+# Callers leave out an intrinsic's first argument, which Numba's type stubs do not know.
+intrinsic: Any = extending.intrinsic
 
 LANES = 32
 CACHE_LINE = 64  # bytes

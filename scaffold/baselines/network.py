@@ -13,6 +13,7 @@ from scaffold.schedule import Array
 from scaffold.settings.baselines import Start
 
 TOKEN, TAG = 0, 1  # the channels of one-hot input
+FROZEN = bptt.Optimiser(0.0, 0.0, 0.0)
 
 
 class Layer(NamedTuple):
@@ -74,12 +75,11 @@ class Network:
         symbols: Array,
         trials: Array,
         targets: Array,
-        rate: float,
-        momentum: float,
+        optimiser: bptt.Optimiser,
         activity: Array | None = None,
     ) -> Array:
         """Each trial's log-probabilities, given before learning from its target."""
-        return self._run(symbols, trials, targets, rate, momentum, activity)[0]
+        return self._run(symbols, trials, targets, optimiser, activity)[0]
 
     def predict(self, symbols: Array, trials: Array) -> Array:
         """Each trial's log-probabilities, with no learning."""
@@ -94,8 +94,7 @@ class Network:
         symbols: Array,
         trials: Array,
         targets: Array | tuple[()] = (),
-        rate: float = 0.0,
-        momentum: float = 0.0,
+        optimiser: bptt.Optimiser = FROZEN,
         activity: Array | None = None,
         recorded: int = 0,
     ) -> tuple[Array, Array]:
@@ -108,13 +107,13 @@ class Network:
             self.layers,
             self.weights,
             self.velocity,
+            zeros(*self.weights.shape),
             activity,
             zeros(*activity.shape),
             np.array(symbols, np.int16, order="C", ndmin=2),
             trials,
             np.array(targets, np.int16),
-            float(rate),
-            float(momentum),
+            optimiser,
             scores,
             states,
         )

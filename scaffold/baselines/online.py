@@ -4,6 +4,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from scaffold.baselines.bptt import Optimiser
 from scaffold.baselines.network import Diverged, Network, each_item, separate, sliding
 from scaffold.errors import InputError
 from scaffold.schedule import Array, Probe, Record, Schedule, Sleep, Wake
@@ -22,7 +23,8 @@ class Online:
 
     def __init__(self, schedule: Schedule, options: Recurrent, network: Network) -> None:
         self.schedule, self.options, self.network = schedule, options, network
-        self.rate = options.rate
+        self.optimiser = Optimiser(options.rate, options.momentum, options.clip)
+        self.rate_setting = f"{self.section}.rate"
         self.memory = np.empty((0, 0), np.int16)  # the runs of the wake phases so far
         self.activity = network.blank(options.window)  # carried from one wake phase to the next
         self.record = Record([], log_probabilities=True)
@@ -45,11 +47,11 @@ class Online:
                 else:
                     self.record.scores.append(self.probe(phase))
         except Diverged:
-            name = self.section
+            name, (rate, momentum, clip) = self.section, self.optimiser
             raise InputError(
-                f"The RNN diverged: its numbers overflowed at a learning rate of {self.rate:g}. "
-                f"Lower the rates in [{name}], such as {name}.rate = {self.options.rate:g}, "
-                f"or {name}.momentum = {self.options.momentum:g}."
+                f"The RNN diverged at a learning rate of {rate:g}: its numbers overflowed. Lower "
+                f"{self.rate_setting} or {name}.momentum (now {momentum:g}), or limit the "
+                f"gradient with {name}.clip (now {clip:g}; 0 is no limit)."
             ) from None
         return self.record
 
@@ -61,9 +63,7 @@ class Online:
         if cue is None:
             scores = self._train_stream(self.network, self.memory, runs.size, self.activity)
         else:
-            scores = self.network.train(
-                *self._cues(runs, cue), runs[:, -1], self.rate, self.options.momentum
-            )
+            scores = self.network.train(*self._cues(runs, cue), runs[:, -1], self.optimiser)
         if first:
             shown = self.latest(RECORDED_ITEMS)
             self.record.details["hidden"] = {
@@ -110,7 +110,6 @@ class Online:
             self.symbols(stream),
             trials,
             stream[0, asked],
-            self.rate,
-            self.options.momentum,
+            self.optimiser,
             activity,
         )

@@ -48,6 +48,4 @@ class NaiveRnn(Online):
             trials = separate(asked - (length - 1), cue)
         for done in range(0, self.replays, REPLAY_BATCH):
             drawn = self.rng.integers(len(asked), size=min(REPLAY_BATCH, self.replays - done))
-            self.network.train(
-                items, trials[drawn], items[asked[drawn]], self.rate, self.options.momentum
-            )
+            self.network.train(items, trials[drawn], items[asked[drawn]], self.optimiser)

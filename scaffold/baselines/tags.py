@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from scaffold.baselines.bptt import Optimiser
 from scaffold.baselines.network import TOKEN, Layer, Network, each_item
 from scaffold.schedule import Array
 from scaffold.settings.baselines import Chunked, Tag
@@ -16,10 +17,10 @@ Detector = Callable[[Array], Array]  # which items of some runs begin a chunk
 
 def cosine_distances(states: Array) -> Array:
     """How far each (run, position, unit) state is from the last; 1 if either is all zero."""
-    states = states.astype(float)
-    norms = np.linalg.norm(states, axis=-1, keepdims=True)
-    directions = states / np.where(norms > 0, norms, 1)
-    return 1 - (directions * _earlier(directions, 0)).sum(axis=-1)
+    norms = np.sqrt(np.einsum("rpu,rpu->rp", states, states, dtype=float))
+    overlap = np.einsum("rpu,rpu->rp", states, _earlier(states, 0), dtype=float)
+    scale = norms * _earlier(norms, 0)
+    return 1 - overlap / np.where(scale > 0, scale, 1)
 
 
 def mark_boundaries(distances: Array, options: Chunked) -> Array:
@@ -44,8 +45,8 @@ def rnn_detector(
     """Train the context RNN on the marks, in one pass at window 1."""
     stack = [Layer(options.detector_units, channel=TOKEN), Layer(2, recurrent=False)]
     network = Network.random(stack, tokens, rng)
-    trials = each_item(runs, 1, "final")
-    network.train(runs.ravel(), trials, marks.ravel(), options.detector_rate, options.momentum)
+    optimiser = Optimiser(options.detector_rate, options.momentum, options.clip)
+    network.train(runs.ravel(), each_item(runs, 1, "final"), marks.ravel(), optimiser)
 
     def detect(new: Array) -> Array:
         scores = network.predict(new.ravel(), each_item(new, 1, "final"))
