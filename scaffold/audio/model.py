@@ -1,0 +1,104 @@
+"""Building, loading and finding wav2vec 2.0 models."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from safetensors import SafetensorError
+from transformers import Wav2Vec2Config, Wav2Vec2ForPreTraining
+
+from scaffold.errors import InputError
+from scaffold.schedule import Array
+
+# What differs from transformers' defaults, which are the base architecture.
+SIZES: dict[str, dict[str, Any]] = {
+    "small": {
+        # Two layers with the base model's receptive field and stride, at far less cost.
+        "conv_dim": (64, 64),
+        "conv_kernel": (120, 8),
+        "conv_stride": (40, 8),
+        "feat_extract_norm": "layer",  # group norm would pool over the whole sound
+        "do_stable_layer_norm": True,
+        "hidden_size": 64,
+        "intermediate_size": 128,
+        "num_hidden_layers": 3,
+        "num_attention_heads": 4,
+        "num_conv_pos_embeddings": 64,
+        "num_conv_pos_embedding_groups": 8,
+        "num_codevectors_per_group": 32,
+        "codevector_dim": 16,
+        "proj_codevector_dim": 16,
+        "num_negatives": 20,
+        "mask_time_prob": 0.4,
+        "mask_time_length": 5,
+        "hidden_dropout": 0.0,
+        "activation_dropout": 0.0,
+        "attention_dropout": 0.0,
+        "layerdrop": 0.0,
+    },
+    "base": {"mask_time_prob": 0.65},
+}
+
+
+def device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def build(size: str) -> Any:
+    """An untrained model, with weights from PyTorch's global random state."""
+    model: Any = Wav2Vec2ForPreTraining(Wav2Vec2Config(**SIZES[size]))
+    if size == "small":
+        _start_as_pooling(model.wav2vec2.feature_extractor.conv_layers[-1].conv)
+    return model.to(device())
+
+
+@torch.no_grad()
+def _start_as_pooling(conv: Any) -> None:
+    """Sum each channel over time. From random weights, a short run barely leaves chance."""
+    conv.weight.copy_(torch.eye(conv.in_channels)[..., None])
+
+
+def load(checkpoint: str | Path) -> Any:
+    """A model from a folder or a Hugging Face name, if it holds all that the loss needs."""
+    try:
+        loaded: Any = Wav2Vec2ForPreTraining.from_pretrained(
+            checkpoint, dtype=torch.float32, output_loading_info=True
+        )
+    except (OSError, SafetensorError) as error:
+        raise InputError(f"Cannot load the checkpoint {checkpoint}: {error}") from error
+    model, report = loaded
+    missing = set(report["missing_keys"])
+    if not hasattr(model.wav2vec2, "masked_spec_embed"):  # its configuration turns masking off
+        missing.add("wav2vec2.masked_spec_embed")
+    if missing:
+        parts = sorted({name.removeprefix("wav2vec2.").split(".")[0] for name in missing})
+        raise InputError(
+            f"{checkpoint} has no weights for: {', '.join(parts)}. Without the trained quantiser, "
+            "projections and mask embedding, the contrastive loss means nothing. Fine-tuning "
+            "drops them, so use a wav2vec 2.0 checkpoint saved from pretraining."
+        )
+    return model.to(device()).eval()
+
+
+def frame_edges(config: Any, samples: int) -> tuple[Array, Array]:
+    """Each frame's first sample, and the one after its last."""
+    width = stride = 1
+    for kernel, step in zip(config.conv_kernel, config.conv_stride, strict=True):
+        width += (kernel - 1) * stride
+        stride *= step
+    starts = np.arange(max(0, (samples - width) // stride + 1)) * stride
+    return starts, starts + width
+
+
+def checkpoint_folder(run: Path, step: int) -> Path:
+    return run / f"step-{step:07d}"
+
+
+def checkpoints(run: Path) -> dict[int, Path]:
+    """A run's checkpoints by step, in order."""
+    numbers = {path: path.name.removeprefix("step-") for path in run.glob("step-*")}
+    found = {int(number): path for path, number in numbers.items() if number.isdecimal()}
+    if not found:
+        raise InputError(f"{run} has no checkpoints: folders named step-0, step-100 and so on.")
+    return dict(sorted(found.items()))

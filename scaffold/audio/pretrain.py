@@ -1,0 +1,163 @@
+"""Self-supervised pretraining that can be stopped and resumed."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from time import monotonic
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from filelock import FileLock, Timeout
+from rich.console import Console
+from rich.progress import track
+
+from scaffold.audio.corpus import Corpus
+from scaffold.audio.folders import new_folder
+from scaffold.audio.model import SIZES, build, checkpoint_folder, frame_edges
+from scaffold.audio.recipe import Recipe
+from scaffold.errors import InputError
+from scaffold.schedule import Array
+from scaffold.seeds import Subject
+
+WARM_UP = 0.08  # of the steps
+GUMBEL_TEMPERATURES = (2.0, 0.5)  # at the first step and the last
+SAVE_EVERY_S = 300  # logarithmic checkpoints alone could lose most of a run
+
+
+def pretrain(audio: Path, out: Path, recipe: Recipe) -> None:
+    """Train on the folder `audio`, or carry on with the run that is in `out`."""
+    corpus = Corpus(audio, recipe.clip_s)
+    Console(stderr=True).print(f"Audio: {corpus}")
+    _claim(out, asdict(recipe) | {"audio": corpus.fingerprint(), "model": SIZES[recipe.size]})
+    try:
+        with FileLock(out / ".lock", blocking=False), torch.random.fork_rng():
+            _train(corpus, out, recipe)
+    except Timeout as error:
+        raise InputError(f"Another process is training in {out}.") from error
+
+
+def checkpoint_steps(steps: int) -> set[int]:
+    """0, 1, 3, 10, 30 and so on, and the last."""
+    marks = {lead * 10**power for power in range(len(str(steps))) for lead in (1, 3)}
+    return {0, steps} | {mark for mark in marks if mark < steps}
+
+
+def _claim(out: Path, record: dict[str, Any]) -> None:
+    """Start a run in `out`, or make sure that the one there is this one."""
+    text, path = json.dumps(record, indent=2), out / "pretraining.json"
+    if not path.exists():
+        with new_folder(out) as draft:
+            (draft / path.name).write_text(text)
+    before, now = json.loads(path.read_text()), json.loads(text)
+    changes = [
+        f"{key} was {before.get(key)}, is {now[key]}" for key in now if before.get(key) != now[key]
+    ]
+    if changes:
+        raise InputError(f"{out} holds another run ({'; '.join(changes)}). Choose another --out.")
+
+
+def _train(corpus: Corpus, out: Path, recipe: Recipe) -> None:
+    torch.manual_seed(recipe.seed)
+    model = build(recipe.size).train()
+    optimiser = torch.optim.AdamW(model.parameters(), betas=(0.9, 0.98), eps=1e-6)
+    log = _restore(out, model, optimiser)
+    marks = checkpoint_steps(recipe.steps)
+    _save(out, model, optimiser, log, marks)
+    saved_at = monotonic()
+    remaining = range(len(log) + 1, recipe.steps + 1)
+    for step in track(remaining, f"Training on {model.device}", console=Console(stderr=True)):
+        log.append(_update(model, optimiser, corpus, recipe, step))
+        if step in marks or monotonic() - saved_at > SAVE_EVERY_S:
+            _save(out, model, optimiser, log, marks)
+            saved_at = monotonic()
+
+
+def _update(
+    model: Any, optimiser: torch.optim.Optimizer, corpus: Corpus, recipe: Recipe, step: int
+) -> dict[str, float]:
+    # Every draw follows from the seed and the step, so a resumed run needs no random state.
+    rng = Subject(recipe.seed, 0).rng("pretraining", step)
+    torch.manual_seed(int(rng.integers(2**63)))
+    _anneal(model, optimiser, recipe, step)
+    clips = corpus.clips(rng, recipe.batch)
+    mask, negatives = draw_masks(rng, model.config, *clips.shape)
+    output = model(
+        torch.as_tensor(clips, device=model.device),
+        mask_time_indices=torch.as_tensor(mask, device=model.device),
+        sampled_negative_indices=torch.as_tensor(negatives, device=model.device),
+    )
+    masked = int(mask.sum())
+    optimiser.zero_grad()
+    (output.loss / masked).backward()
+    if not torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0).isfinite():
+        raise InputError(f"Training diverged at step {step}. Lower --learning-rate.")
+    optimiser.step()
+    return {
+        "step": step,
+        "contrastive_loss": output.contrastive_loss.item() / masked,
+        "codebook_perplexity": output.codevector_perplexity.item(),
+    }
+
+
+def _anneal(model: Any, optimiser: torch.optim.Optimizer, recipe: Recipe, step: int) -> None:
+    """The learning rate rises and falls linearly, and the quantiser cools geometrically."""
+    done = step / (recipe.steps + 1)
+    optimiser.param_groups[0]["lr"] = float(
+        np.interp(done, [0, WARM_UP, 1], [0, recipe.learning_rate, 0])
+    )
+    hot, cold = GUMBEL_TEMPERATURES
+    model.set_gumbel_temperature(hot * (cold / hot) ** done)
+
+
+def draw_masks(
+    rng: np.random.Generator, config: Any, clips: int, samples: int
+) -> tuple[Array, Array]:
+    """Spans of frames to mask, and for each masked frame negatives among its clip's others.
+
+    Negatives count frames through the whole batch. transformers' own samplers are private and
+    draw from NumPy's global state.
+    """
+    frames, span = len(frame_edges(config, samples)[0]), config.mask_time_length
+    spans = max(config.mask_time_min_masks, round(config.mask_time_prob * frames / span))
+    mask = np.zeros((clips, frames), bool)
+    negatives = np.zeros((clips, frames, config.num_negatives), np.int64)
+    for clip in range(clips):
+        starts = rng.choice(frames - span + 1, spans, replace=False)
+        mask[clip, starts[:, None] + np.arange(span)] = True
+        masked = np.flatnonzero(mask[clip])
+        shifts = rng.integers(1, len(masked), (len(masked), config.num_negatives))
+        others = (np.arange(len(masked))[:, None] + shifts) % len(masked)
+        negatives[clip, masked] = clip * frames + masked[others]
+    return mask, negatives
+
+
+def _save(
+    out: Path,
+    model: Any,
+    optimiser: torch.optim.Optimizer,
+    log: list[dict[str, float]],
+    marks: set[int],
+) -> None:
+    """The state to resume from goes first, so that no checkpoint is ever ahead of it."""
+    draft = out / "state.partial"
+    state = {"model": model.state_dict(), "optimiser": optimiser.state_dict(), "log": log}
+    torch.save(state, draft)
+    draft.replace(out / "resume.pt")
+    pd.DataFrame(log).to_csv(draft, index=False)
+    draft.replace(out / "training.csv")
+    folder = checkpoint_folder(out, len(log))
+    if len(log) in marks and not folder.exists():
+        with new_folder(folder) as checkpoint:
+            model.save_pretrained(checkpoint)
+
+
+def _restore(out: Path, model: Any, optimiser: torch.optim.Optimizer) -> list[dict[str, float]]:
+    """Load the saved state, if any, and return the log of the steps behind it."""
+    if not (out / "resume.pt").exists():
+        return []
+    state = torch.load(out / "resume.pt", map_location="cpu", weights_only=True)
+    model.load_state_dict(state["model"])
+    optimiser.load_state_dict(state["optimiser"])
+    return state["log"]
