@@ -296,6 +296,18 @@ def test_training_negatives_are_other_masked_frames_of_the_same_clip():
     assert (drawn // 49 == own // 49).all()
 
 
+def test_a_code_that_is_never_chosen_leaves_the_gradient_finite():
+    network = model.build("small").cpu().train()
+    network.quantizer.weight_proj.bias.data[0] = -1000
+    network.quantizer(torch.randn(1, 20, 64))[1].backward()
+    assert network.quantizer.weight_proj.weight.grad.isfinite().all()
+
+
+def test_divergence_stops_the_run(audio, tmp_path):
+    with pytest.raises(InputError, match="Lower --learning-rate"):
+        pretrain.pretrain(audio, tmp_path / "run", replace(RECIPE, learning_rate=1e30))
+
+
 def test_checkpoints_are_logarithmic_and_differ(trained):
     assert sorted(pretrain.checkpoint_steps(500)) == [0, 1, 3, 10, 30, 100, 300, 500]
     found = model.checkpoints(trained)

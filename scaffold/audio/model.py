@@ -50,7 +50,21 @@ def build(size: str) -> Any:
     model: Any = Wav2Vec2ForPreTraining(Wav2Vec2Config(**SIZES[size]))
     if size == "small":
         _start_as_pooling(model.wav2vec2.feature_extractor.conv_layers[-1].conv)
+    _keep_codes_possible(model.quantizer)
     return model.to(device())
+
+
+def _keep_codes_possible(quantiser: Any) -> None:
+    """Floor each code's probability near exp(-80), which is too small to alter any loss.
+
+    If it underflows to zero, the gradient of transformers' diversity loss is NaN.
+    """
+
+    def floored(_layer: Any, _inputs: Any, logits: torch.Tensor) -> torch.Tensor:
+        groups = logits.unflatten(-1, (quantiser.num_groups, -1))
+        return groups.clamp(min=groups.detach().amax(-1, keepdim=True) - 80).flatten(-2)
+
+    quantiser.weight_proj.register_forward_hook(floored)
 
 
 @torch.no_grad()
