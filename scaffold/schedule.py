@@ -16,6 +16,7 @@ from scaffold.errors import InputError
 
 Array = NDArray[Any]
 Trials = dict[str, Array]  # columns, with the trial as their first axis
+Details = dict[str, dict[str, tuple[tuple[str, ...], Array]]]  # group -> name -> (dims, values)
 
 MAX_TOKENS = 500
 
@@ -159,6 +160,4 @@ class Record:
     scores: list[Array]
     log_probabilities: bool = False  # if not, surprise comes from calibrating the scores
     columns: list[Trials] = field(default_factory=list)  # other measures, phase by phase
-    # The learner's insides, as group -> variable -> (dimensions, values). A variable whose name is
-    # its only dimension labels that dimension.
-    details: dict[str, dict[str, tuple[tuple[str, ...], Array]]] = field(default_factory=dict)
+    details: Details = field(default_factory=dict)  # the learner's insides, such as weights

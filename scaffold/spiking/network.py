@@ -1,0 +1,222 @@
+"""The hippocampus as a Brian2 network. This is the model; the fast engine only reproduces it.
+
+The cell and the plasticity rule are the `brian2.*` settings. This file adds what replay needs:
+who is remembered when, and which threshold crossings are spikes and which are intrusions.
+
+Within a time step Brian2 integrates, then tests thresholds, then delivers input. So input in the
+very step of a spike neither causes nor prevents it, and first shows in v one step later.
+"""
+
+import math
+from textwrap import dedent
+from typing import Any
+
+import brian2 as b2
+import numpy as np
+from brian2.utils.stringtools import word_substitute
+
+from scaffold.schedule import Array
+from scaffold.settings.model import Settings
+from scaffold.spiking.code import Code
+from scaffold.spiking.plan import BLOCK, Plan
+from scaffold.spiking.psp import unit_current
+
+# Settings are variables, not numbers in the code, so that one compiled network serves a sweep.
+PARAMETERS = """
+tau_membrane : second (shared, constant)
+tau_lateral : second (shared, constant)
+tau_pace : second (shared, constant)
+pace_pulse : 1 (shared, constant)
+a_plus : 1 (shared, constant)
+a_minus : 1 (shared, constant)
+tau_plus : second (shared, constant)
+tau_minus : second (shared, constant)
+asleep : boolean (shared, constant)
+"""
+
+# Time is counted in whole steps on one clock, so an event is the same early or late in the night.
+REPLAY_CLOCK = """
+period : integer (shared, constant)             # steps in an event
+step = t_in_timesteps % period : integer (shared)
+event = t_in_timesteps // period : integer (shared)
+"""
+
+REPLAY_STATE = """
+slot : integer (constant)
+kind : integer (constant)    # the item, with its context, that the cell stands for
+member : integer (constant)  # its place in the assembly
+remembered : boolean         # its assembly is the one replayed in its slot
+may_spike_from : integer     # before this step, a threshold crossing is an intrusion
+forced_at : integer
+fired_at : integer           # -1 until it spikes
+intruded : boolean
+"""
+
+BEGIN_EVENT = """
+onset = int(onsets(event * dt, slot))
+content = int(kinds(event * dt, slot))  # negative in a free slot
+remembered = content == kind
+may_spike_from = onset * int(remembered) + period * int(content >= 0 and not remembered)
+forced_at = (onset + 1 + int(drive(event * dt, slot * assembly + member))) * int(remembered) - 1
+fired_at = -1
+intruded = False
+"""
+
+SPIKE = "fired_at < 0 and ((({threshold}) and step >= may_spike_from) or step == forced_at)"
+INTRUSION = "({threshold}) and step < may_spike_from and not intruded"
+
+
+@b2.implementation(
+    "cpp", "int stop_if(bool done) { if (done) Network::_globally_stopped = true; return 0; }"
+)
+@b2.check_units(done=1, result=1)
+@b2.declare_types(done="boolean", result="integer")
+def stop_if(done: bool) -> int:
+    """Ends a compiled run with its plan, so that plans of any length share one build."""
+    return 0
+
+
+class Network:
+    """The Brian2 objects, built on whichever device is active.
+
+    To look inside, add monitors on `cells` or `synapses` to `network`, call `load`, and run
+    `network` for the duration that it returns.
+    """
+
+    def __init__(self, code: Code, settings: Settings) -> None:
+        model = settings.brian2
+        self.code = code
+        self.clock = clock = b2.Clock(settings.dt_ms * b2.ms, name="replay_clock")
+        widths = {"onsets": code.slots, "kinds": code.slots, "drive": code.slots * code.assembly}
+        self.tables = {
+            name: b2.TimedArray(np.zeros((BLOCK, width)), dt=clock.dt, name=name)
+            for name, width in widths.items()
+        }
+        namespace = {**self.tables, "assembly": code.assembly, "stop_if": stop_if}
+        common: dict[str, Any] = {"clock": clock, "namespace": namespace}
+
+        constants = "".join(f"{name} : 1 (shared, constant)\n" for name in model.constants)
+        self.cells = cells = b2.NeuronGroup(
+            code.cells,
+            cell_equations(settings) + b2.Equations(PARAMETERS + constants + REPLAY_CLOCK + REPLAY_STATE),
+            method=model.method,
+            threshold=SPIKE.format(threshold=model.threshold),
+            # Set in the reset, after the synapses have acted, so same-step pairs change nothing.
+            reset=f"fired_at = step\n{dedent(model.reset)}",
+            events={"begin": "step == 0", "intrusion": INTRUSION.format(threshold=model.threshold)},
+            name="cells",
+            **common,
+        )
+        cells.set_event_schedule("begin", when="start")
+        cells.run_on_event("begin", f"{dedent(model.rest)}\n{BEGIN_EVENT}", when="before_groups")
+        cells.run_on_event("intrusion", "intruded = True")
+        cells.set_event_schedule("intrusion", when="thresholds")
+        shape = (code.slots, len(code.keys), code.assembly)
+        cells.slot, cells.kind, cells.member = np.unravel_index(np.arange(code.cells), shape)
+
+        learned = state_variables(model.synapse)
+        self.synapses = b2.Synapses(
+            cells,
+            cells,
+            model.synapse,
+            on_pre=model.transmission,
+            on_post={
+                "potentiation": in_sleep(model.potentiation, "remembered_post", learned),
+                "depression": in_sleep(model.depression, "True", learned),
+            },
+            on_event={"pre": "spike", "potentiation": "spike", "depression": "intrusion"},
+            method=model.method,
+            name="lateral",
+            **common,
+        )
+        self.synapses.connect("slot_pre != slot_post")
+
+        # One unit a slot sends the pacing pulse, which carries timing and no content.
+        self.pacemaker = b2.NeuronGroup(
+            code.slots,
+            REPLAY_CLOCK + "planned : integer (shared, constant)\nstopped : integer (shared)",
+            threshold="step == int(onsets(event * dt, i))",
+            reset="",
+            name="pacemaker",
+            **common,
+        )
+        self.pacemaker.run_regularly(
+            "stopped = stop_if(event == planned - 1 and step == period - 1)", name="stopper"
+        )
+        pacing = b2.Synapses(
+            self.pacemaker, cells, on_pre="I_pace += pace_pulse", name="pacing", **common
+        )
+        pacing.connect(j="k for k in range(i * (N_post // N_pre), (i + 1) * (N_post // N_pre))")
+
+        self.spikes = b2.SpikeMonitor(cells, name="spikes")
+        self.intrusions = b2.EventMonitor(cells, "intrusion", name="intrusions")
+        self.network = b2.Network(
+            cells, self.synapses, self.pacemaker, pacing, self.spikes,
+            self.intrusions, name="hippocampus",
+        )  # fmt: skip
+
+    def inputs(self, plan: Plan, settings: Settings) -> dict[Any, Any]:
+        """The value of each Brian2 variable and table that a plan and the settings fix."""
+        cell, stdp = settings.hippocampus, settings.stdp
+        parameters = {
+            "tau_membrane": cell.tau_membrane_ms * b2.ms,
+            "tau_lateral": cell.tau_lateral_ms * b2.ms,
+            "tau_pace": cell.tau_pace_ms * b2.ms,
+            "pace_pulse": cell.pace_peak * unit_current(cell.tau_membrane_ms, cell.tau_pace_ms),
+            "a_plus": stdp.a_plus / cell.assembly,
+            "a_minus": stdp.a_minus / cell.assembly,
+            "tau_plus": stdp.tau_plus_ms * b2.ms,
+            "tau_minus": stdp.tau_minus_ms * b2.ms,
+            "asleep": plan.plastic,
+            **settings.brian2.constants,
+        }
+        tables = {
+            "onsets": np.where(plan.backward[:, None], plan.onsets[::-1], plan.onsets),
+            "kinds": plan.kinds,
+            "drive": plan.drive.reshape(len(plan), -1),
+        }
+        padding = ((0, BLOCK - len(plan)), (0, 0))
+        return {
+            **{getattr(self.cells, name): value for name, value in parameters.items()},
+            **{group.period: plan.steps for group in (self.cells, self.pacemaker)},
+            **{self.tables[name]: np.pad(table, padding) for name, table in tables.items()},
+            self.pacemaker.planned: len(plan),
+        }
+
+    def load(self, plan: Plan, settings: Settings, weights: Array) -> b2.Quantity:
+        """Prepare a new network for a run in Brian2's runtime mode. Returns its duration."""
+        self.synapses.w = weights[self.code.lateral()]
+        for target, value in self.inputs(plan, settings).items():
+            (target.values if isinstance(target, b2.TimedArray) else target)[:] = value
+        return len(plan) * plan.steps * self.clock.dt
+
+
+def cell_equations(settings: Settings) -> b2.Equations:
+    """The cell. Equal time constants get one name, or the exact solution would divide by zero."""
+    cell, equations = settings.hippocampus, settings.brian2.equations
+    taus = {"tau_lateral": cell.tau_lateral_ms, "tau_pace": cell.tau_pace_ms}
+    equal = [name for name, tau in taus.items() if math.isclose(tau, cell.tau_membrane_ms, rel_tol=1e-7)]
+    return b2.Equations(word_substitute(equations, dict.fromkeys(equal, "tau_membrane")))
+
+
+def state_variables(equations: str) -> list[str]:
+    """The variables in these equations that can change."""
+    parsed = b2.Equations(equations)
+    names = parsed.diff_eq_names | parsed.parameter_names
+    return sorted(name for name in names if not {"constant", "shared"} & set(parsed[name].flags))
+
+
+def in_sleep(rule: str, condition: str, variables: list[str]) -> str:
+    """Apply a rule only asleep, and only where the presynaptic cell spiked earlier in the event.
+
+    Brian2's statements have no `if`, so the rule always runs and is undone where it does not apply.
+    """
+    return "\n".join(
+        [
+            "lag = (step_post - fired_at_pre) * dt",
+            f"applies = asleep and fired_at_pre >= 0 and {condition}",
+            *(f"old_{name} = {name}" for name in variables),
+            dedent(rule),
+            *(f"{n} = int(applies) * {n} + int(not applies) * old_{n}" for n in variables),
+        ]
+    )

@@ -1,0 +1,317 @@
+"""The fast engine's kernel: the spikes of the Brian2 network, without stepping through time.
+
+Voltage is linear in the input and is never reset within an event, so it is known in closed form at
+any step. A weight is read once an event, before it can change, so learning waits for the end.
+Intrusions are not transmitted, so they can be found once the spikes are known. An event is thus:
+
+1. `settle`: find the spikes of the remembered cells and of the free slots;
+2. `screen`: rule out most assemblies with a cheap upper bound on their voltage;
+3. `intrude_and_learn`: follow the rest exactly, and change the weights.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from scaffold.schedule import Array
+from scaffold.spiking.plan import NEVER
+
+SCREEN_THRESHOLD = np.float32(1 - 1e-4)  # leaves room for single-precision error
+
+# Nothing here allocates, so reference counting (Numba's runtime) is off: it would cost more than
+# the arithmetic.
+OPTIONS = {"_nrt": False, "error_model": "numpy", "fastmath": {"contract", "nnan", "nsz"}}
+inlined = njit(forceinline=True, **OPTIONS)
+at = np.uint64  # an unsigned index spares Numba its check for a negative one
+
+
+class Synapses(NamedTuple):
+    incoming: Array  # [assembly, pre, member]: the weights, with an assembly's side by side
+    envelope: Array  # [pre, assembly]: no less than the largest weight onto the assembly
+
+
+class Tables(NamedTuple):
+    """Everything that depends on time, by lag in steps."""
+
+    membrane: Array  # what is left of a voltage
+    lateral: Array  # what is left of a lateral current
+    psp: Array  # the voltage from a unit of lateral current
+    psp_so_far: Array  # its maximum up to this lag
+    pace: Array  # the voltage from a pacing pulse
+    pace_ahead: Array  # its maximum from this lag on
+    pace_current: Array
+    potentiation: Array  # 0 at lag 0: spikes in the same step change nothing
+    depression: Array
+    steps_per_tau: float  # of the membrane
+    edges: Array  # the screen cuts an event into epochs at these steps
+    headroom: Array  # [backward, epoch, assembly]: the lateral voltage that could reach threshold
+
+
+class Work(NamedTuple):
+    """The state of one event."""
+
+    step: Array  # the spikes so far, sorted by step and cell
+    cell: Array
+    fired_at: Array  # by cell
+    stale: Array  # by slot: the first step at which its input has changed since it was solved
+    v: Array  # by assembly, for the screen
+    current: Array
+    top: Array
+    first: Array  # by assembly: it can cross threshold only from this step
+    last: Array  # ... to before this one
+
+
+@inlined
+def first_crossing(
+    weights: Array, tables: Tables, work: Work, spikes: int, onset: int, start: int, stop: int
+) -> int:
+    """The first step in [start, stop) at which a cell with these weights is at threshold."""
+    if start >= stop:
+        return NEVER
+    v = current = 0.0  # the lateral part
+    arrived = 0
+    while arrived < spikes and work.step[arrived] <= start:
+        weight, lag = weights[at(work.cell[arrived])], at(start - work.step[arrived])
+        v += weight * tables.psp[lag]
+        current += weight * tables.lateral[lag]
+        arrived += 1
+
+    now = start
+    while True:
+        until = min(work.step[arrived], stop) if arrived < spikes else stop
+        pace = pace_ahead = pace_current = 0.0
+        if now < onset:
+            until = min(until, onset)
+        else:
+            lag = at(now - onset)
+            pace, pace_ahead = tables.pace[lag], tables.pace_ahead[lag]
+            pace_current = tables.pace_current[lag]
+        if v + pace >= 1:
+            return now
+        # Without new input, v stays below the largest current to come, and rises no faster than
+        # that current would raise it now.
+        drive = max(current, 0.0) + pace_current
+        if drive > 1 and max(v, current, 0.0) + pace_ahead >= 1:
+            safe = (1 - v - pace) / (drive - v - pace) * tables.steps_per_tau
+            until = min(until, now + 1 + int(safe))
+        if until >= stop:
+            return NEVER
+        lag = at(until - now)
+        v = v * tables.membrane[lag] + current * tables.psp[lag]
+        current *= tables.lateral[lag]
+        now = until
+        while arrived < spikes and work.step[arrived] == now:
+            current += weights[at(work.cell[arrived])]
+            arrived += 1
+
+
+@inlined
+def screen(
+    envelope: Array, tables: Tables, work: Work, spikes: int, backward: int, low: int, high: int
+) -> None:
+    """Narrow down when each assembly from `low` to `high` could cross threshold.
+
+    A spike's effect is never negative for a positive weight, so a cell that has the assembly's
+    largest weights is at every step above all its members. That cell is bounded epoch by epoch.
+    """
+    v, current, top = work.v[low:high], work.current[low:high], work.top[low:high]
+    first, last = work.first[low:high], work.last[low:high]
+    zero, count = np.float32(0), high - low
+    for a in range(count):
+        v[a], current[a], first[a], last[a] = zero, zero, NEVER, 0
+    arrived = 0
+    for epoch in range(len(tables.edges) - 1):
+        begin, end = tables.edges[epoch], tables.edges[epoch + 1]
+        membrane, psp = np.float32(tables.membrane[end - begin]), np.float32(tables.psp[end - begin])
+        lateral, rise = np.float32(tables.lateral[end - begin]), np.float32(1) - membrane
+        for a in range(count):
+            top[a] = v[a] + max(max(current[a], zero) - v[a], zero) * rise
+            v[a] = v[a] * membrane + current[a] * psp
+            current[a] *= lateral
+        while arrived < spikes and work.step[arrived] < end:
+            row, lag = envelope[work.cell[arrived], low:high], end - work.step[arrived]
+            psp, lateral = np.float32(tables.psp[lag]), np.float32(tables.lateral[lag])
+            peak = np.float32(tables.psp_so_far[lag])
+            for a in range(count):
+                weight = row[a]
+                top[a] += max(weight, zero) * peak
+                v[a] += weight * psp
+                current[a] += weight * lateral
+            arrived += 1
+        headroom = tables.headroom[backward, epoch, low:high]
+        for a in range(count):
+            possible = top[a] >= headroom[a]
+            first[a] = min(first[a], begin if possible else np.int32(NEVER))
+            last[a] = max(last[a], end if possible else np.int32(0))
+
+
+@inlined
+def move_spike(work: Work, spikes: int, cell: int, step: int) -> int:
+    """Change when a cell spikes, keeping the list in order. Returns the new number of spikes."""
+    if work.fired_at[cell] != NEVER:
+        spikes -= 1
+        found = False
+        for n in range(spikes):
+            found |= work.cell[n] == cell
+            if found:
+                work.step[n], work.cell[n] = work.step[n + 1], work.cell[n + 1]
+    work.fired_at[cell] = step
+    if step == NEVER:
+        return spikes
+    n = spikes
+    while n and (work.step[at(n - 1)], work.cell[at(n - 1)]) > (step, cell):
+        work.step[at(n)], work.cell[at(n)] = work.step[at(n - 1)], work.cell[at(n - 1)]
+        n -= 1
+    work.step[at(n)], work.cell[at(n)] = step, cell
+    return spikes + 1
+
+
+@inlined
+def settle(
+    synapses: Synapses, tables: Tables, work: Work, kinds: Array, drive: Array, onsets: Array,
+    backward: int,
+) -> int:  # fmt: skip
+    """Find an event's spikes, and return how many there are.
+
+    Cells of a slot do not connect, so a slot's spikes follow from those of the others. Slots are
+    solved in time order, and again from wherever their input has since changed. Input acts only on
+    later steps, so each pass settles a longer stretch of the event for good.
+    """
+    slots, members = drive.shape
+    per_slot, steps = len(synapses.incoming) // slots, tables.edges[-1]
+    work.stale[:] = -1
+    spikes, unsettled = 0, True
+    while unsettled:
+        unsettled = False
+        for place in range(slots):
+            slot, onset = slots - 1 - place if backward else place, onsets[place]
+            since, work.stale[slot] = work.stale[slot], NEVER
+            if since == NEVER:
+                continue
+            free = kinds[slot] < 0
+            low = slot * per_slot + max(kinds[slot], 0)
+            high = low + (per_slot if free else 1)
+            if free:
+                screen(synapses.envelope, tables, work, spikes, backward, low, high)
+            changed = NEVER
+            for assembly in range(low, high):
+                for member in range(members):
+                    cell = assembly * members + member
+                    before = work.fired_at[at(cell)]
+                    if before <= since:
+                        continue
+                    forced = NEVER
+                    if free:
+                        start, stop = work.first[at(assembly)], work.last[at(assembly)]
+                    else:
+                        start, stop = onset, min(onset + drive[slot, member], steps)
+                        forced = stop if stop < steps else NEVER
+                    weights, start = synapses.incoming[at(assembly), :, member], max(start, since + 1)
+                    step = first_crossing(weights, tables, work, spikes, onset, start, stop)
+                    step = min(step, forced)
+                    if step != before:
+                        spikes = move_spike(work, spikes, cell, step)
+                        changed = min(changed, step, before)
+            if changed != NEVER:
+                unsettled = True
+                for other in range(slots):
+                    if other != slot:
+                        work.stale[other] = min(work.stale[other], changed)
+    return spikes
+
+
+@inlined
+def pair(weights: Array, window: Array, work: Work, spikes: int, step: int, own: range) -> int:
+    """Apply one STDP window to a cell that fired at `step`. Returns the spikes that came before."""
+    n = 0
+    while n < spikes and work.step[n] < step:
+        pre = work.cell[n]
+        if not own.start <= pre < own.stop:
+            weights[at(pre)] += window[at(step - work.step[n])]
+        n += 1
+    return n
+
+
+@inlined
+def bound_weights(synapses: Synapses, pre: int, assembly: int) -> None:
+    """Renew one entry of the envelope, a little high so that rounding cannot undercut it."""
+    weights = synapses.incoming[at(assembly), at(pre)]
+    largest = weights[0]
+    for member in range(1, len(weights)):
+        largest = max(largest, weights[member])
+    synapses.envelope[at(pre), at(assembly)] = largest + 1e-5 * abs(largest)
+
+
+@inlined
+def intrude_and_learn(
+    synapses: Synapses, tables: Tables, work: Work, spikes: int, kinds: Array, onsets: Array,
+    backward: int, plastic: bool,
+) -> int:  # fmt: skip
+    """Append the event's intrusions to its spikes, and return the number of both."""
+    assemblies, cells, members = synapses.incoming.shape
+    slots, total = len(kinds), spikes
+    per_slot = assemblies // slots
+    screen(synapses.envelope, tables, work, spikes, backward, 0, len(work.v))
+    for slot in range(slots):
+        if kinds[slot] < 0:
+            continue
+        onset = onsets[slots - 1 - slot if backward else slot]
+        own = range(slot * per_slot * members, (slot + 1) * per_slot * members)
+        for assembly in range(slot * per_slot, (slot + 1) * per_slot):
+            start, stop = work.first[at(assembly)], work.last[at(assembly)]
+            remembered = assembly == slot * per_slot + kinds[slot]
+            if remembered:
+                stop = min(stop, onset)
+            elif start == NEVER:
+                continue
+            touched = 0
+            for member in range(members):
+                weights, cell = synapses.incoming[at(assembly), :, member], assembly * members + member
+                step = first_crossing(weights, tables, work, spikes, onset, start, stop)
+                if step != NEVER:
+                    work.step[total], work.cell[total] = step, cell
+                    total += 1
+                    if plastic:
+                        touched = max(touched, pair(weights, tables.depression, work, spikes, step, own))
+                step = work.fired_at[at(cell)]
+                if plastic and step != NEVER:
+                    touched = max(touched, pair(weights, tables.potentiation, work, spikes, step, own))
+            for n in range(touched):
+                bound_weights(synapses, work.cell[n], assembly)
+    return total
+
+
+@njit(cache=True, **OPTIONS)
+def play(
+    synapses: Synapses, tables: Tables, work: Work, kinds: Array, drive: Array, backward: Array,
+    onsets: Array, plastic: bool, intrusions: bool, event: int, out: Array,
+) -> tuple[int, int]:  # fmt: skip
+    """Run events from `event` on, until they end or `out` may overflow.
+
+    `out` has the rows of `Spikes`. Returns the next event and the number of columns filled.
+    """
+    filled = 0
+    while event < len(kinds) and filled + len(work.step) <= out.shape[1]:
+        direction = int(backward[event])
+        total = spikes = settle(synapses, tables, work, kinds[event], drive[event], onsets, direction)
+        if plastic or intrusions:
+            total = intrude_and_learn(
+                synapses, tables, work, spikes, kinds[event], onsets, direction, plastic
+            )
+        if intrusions or not plastic:
+            for n in range(total):
+                out[0, filled + n], out[1, filled + n] = event, work.step[n]
+                out[2, filled + n], out[3, filled + n] = work.cell[n], n >= spikes
+            filled += total
+        for n in range(spikes):
+            work.fired_at[work.cell[n]] = NEVER
+        event += 1
+    return event, filled
+
+
+@njit(cache=True, **OPTIONS)
+def bound_all_weights(synapses: Synapses) -> None:
+    for assembly in range(synapses.incoming.shape[0]):
+        for pre in range(synapses.incoming.shape[1]):
+            bound_weights(synapses, pre, assembly)

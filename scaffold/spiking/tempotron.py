@@ -1,0 +1,177 @@
+"""The Tempotron of Gütig and Sompolinsky (2006), with the time of its peak in closed form."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+from numpy.typing import ArrayLike
+
+from scaffold.errors import InputError
+from scaffold.schedule import Array
+from scaffold.spiking.psp import psp, time_to_peak, unit_current
+
+THRESHOLD = 1.0
+
+
+class Patterns(NamedTuple):
+    """Trials of input spikes. Trial n has spikes `bounds[n]` to `bounds[n + 1]`, in time order."""
+
+    bounds: Array
+    time_ms: Array
+    afferent: Array
+
+    @staticmethod
+    def of(trials: Iterable[tuple[ArrayLike, ArrayLike]]) -> "Patterns":
+        """From (spike times, afferents) for each trial, in any order."""
+        pairs = [(np.asarray(time, float), np.asarray(cell, np.int32)) for time, cell in trials]
+        if not pairs or any(time.ndim != 1 or time.shape != cell.shape for time, cell in pairs):
+            raise InputError("Give at least one trial, with an afferent for each spike time.")
+        sizes = [len(time) for time, _ in pairs]
+        time, afferent = (np.concatenate(column) for column in zip(*pairs, strict=True))
+        order = np.lexsort((time, np.repeat(np.arange(len(sizes)), sizes)))
+        return Patterns(np.cumsum([0, *sizes]), time[order], afferent[order])
+
+    def trials(self, start: int, stop: int) -> "Patterns":
+        return self._replace(bounds=self.bounds[start : stop + 1])
+
+
+class Response(NamedTuple):
+    """Each as (trial, neuron)."""
+
+    peak: Array
+    t_max_ms: Array
+
+
+@dataclass
+class Tempotron:
+    """Neurons that learn to reach threshold 1 on some spike patterns and not on others.
+
+    One spike through a weight of 1 gives a peak of 1. With `shunt`, a neuron ignores input that
+    comes after it has fired, as in the original.
+    """
+
+    weights: Array  # (afferent, neuron); learning changes them in place
+    tau_ms: float = 15.0
+    tau_synapse_ms: float = 3.75
+    shunt: bool = False
+    momentum: float = 0.0
+    _last_change: Array = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        self.weights = np.array(self.weights, float, order="C").reshape(len(self.weights), -1)
+        self._last_change = np.zeros_like(self.weights)
+        if not (0 < self.tau_ms < math.inf and 0 < self.tau_synapse_ms < math.inf):
+            raise InputError("A Tempotron's time constants must be positive and finite.")
+
+    def respond(self, patterns: Patterns, window: tuple[float, float]) -> Response:
+        """The highest voltage within the window, in ms, and when it comes."""
+        return self.learn(patterns, False, 0.0, window)
+
+    def learn(
+        self, patterns: Patterns, should_fire: ArrayLike, rate: ArrayLike,
+        window: tuple[float, float],
+    ) -> Response:  # fmt: skip
+        """Respond to each trial in turn, then correct the neurons that were wrong.
+
+        `should_fire` is (trial, neuron), or (trial,) for one neuron. `rate` may vary by trial.
+        """
+        shape = (len(patterns.bounds) - 1, self.weights.shape[1])
+        spikes = slice(patterns.bounds[0], patterns.bounds[-1])
+        afferent, time = patterns.afferent[spikes], patterns.time_ms[spikes]
+        if len(time) and not (afferent.min() >= 0 and afferent.max() < len(self.weights)):
+            raise InputError(f"Afferents must be from 0 to {len(self.weights) - 1}.")
+        if not (0 <= window[0] <= window[1] < math.inf and time.min(initial=0) >= 0):
+            raise InputError("Spike times and the window (open, close) must be at or after 0 ms.")
+        wanted = np.asarray(should_fire, bool)
+        response = Response(np.empty(shape), np.empty(shape))
+        _learn(
+            patterns, self.weights, self._last_change, self._kernel(), float(window[0]),
+            float(window[1]), self.shunt, float(self.momentum),
+            np.broadcast_to(wanted[:, None] if wanted.ndim == 1 else wanted, shape).copy(),
+            np.broadcast_to(rate, shape[0]).astype(float), response,
+        )  # fmt: skip
+        return response
+
+    def voltage(self, patterns: Patterns, trial: int, time_ms: Array) -> Array:
+        """The (time, neuron) voltage on one trial, without shunting."""
+        spikes = slice(*patterns.bounds[trial : trial + 2])
+        lags = np.maximum(time_ms[:, None] - patterns.time_ms[spikes], 0)
+        tau, tau_synapse, unit = self._kernel()
+        return unit * psp(lags, tau, tau_synapse) @ self.weights[patterns.afferent[spikes]]
+
+    def _kernel(self) -> tuple[float, float, float]:
+        taus = float(self.tau_ms), float(self.tau_synapse_ms)
+        return *taus, float(unit_current(*taus))
+
+
+@njit(cache=True, error_model="numpy", _nrt=False)
+def _find_peaks(
+    time: Array, afferent: Array, weights: Array, kernel: tuple[float, float, float], opens: float,
+    closes: float, shunt: bool, peak: Array, t_max: Array, state: Array,
+) -> None:  # fmt: skip
+    """Go from spike to spike. In between, v has at most one maximum, whose time has a formula.
+
+    Only differences of time are exponentiated, so long trials cannot overflow.
+    """
+    tau, tau_synapse, unit = kernel
+    v, current, heard = state[0], state[1], state[2]
+    for n in range(len(peak)):
+        v[n], current[n], heard[n], peak[n], t_max[n] = 0, 0, 0, -math.inf, opens
+    now, arrived = 0.0, 0
+    while True:
+        until = min(closes if now >= opens else opens, time[arrived] if arrived < len(time) else closes)
+        if peak[0] == -math.inf and now >= opens:
+            until = now  # the window opens at 0, which is a candidate too
+        gap = until - now
+        leak, fade = math.exp(-gap / tau), math.exp(-gap / tau_synapse)
+        rise = psp(gap, tau, tau_synapse)
+        for n in range(len(peak)):
+            v_then, current_then = v[n] * leak + current[n] * rise, current[n] * fade
+            if now >= opens and current[n] > max(v[n], peak[n], 0) and current_then <= v_then:
+                delay = min(time_to_peak(v[n], current[n], tau, tau_synapse), gap)
+                top = v[n] * math.exp(-delay / tau) + current[n] * psp(delay, tau, tau_synapse)
+                if top > peak[n]:
+                    peak[n], t_max[n] = top, now + delay
+            if until >= opens and v_then > peak[n]:
+                peak[n], t_max[n] = v_then, until
+            v[n], current[n] = v_then, current_then
+        now = until
+        if now >= closes:
+            return
+        while arrived < len(time) and time[arrived] <= now:
+            row = weights[afferent[arrived]]
+            arrived += 1
+            for n in range(len(peak)):
+                if not (shunt and peak[n] >= THRESHOLD):
+                    current[n] += unit * row[n]
+                    heard[n] = arrived
+
+
+@njit(cache=True, error_model="numpy")
+def _learn(
+    patterns: Patterns, weights: Array, last_change: Array, kernel: tuple[float, float, float],
+    opens: float, closes: float, shunt: bool, momentum: float, should_fire: Array, rate: Array,
+    response: Response,
+) -> None:  # fmt: skip
+    tau, tau_synapse, unit = kernel
+    state = np.empty((3, weights.shape[1]))
+    for trial in range(len(rate)):
+        start, stop = patterns.bounds[trial], patterns.bounds[trial + 1]
+        time, afferent = patterns.time_ms[start:stop], patterns.afferent[start:stop]
+        peak, t_max = response.peak[trial], response.t_max_ms[trial]
+        _find_peaks(time, afferent, weights, kernel, opens, closes, shunt, peak, t_max, state)
+        for n in range(len(peak)):
+            if not rate[trial] or (peak[n] >= THRESHOLD) == should_fire[trial, n]:
+                continue
+            size = unit * (rate[trial] if should_fire[trial, n] else -rate[trial])
+            if momentum:
+                for cell in range(len(weights)):
+                    last_change[cell, n] *= momentum
+                    weights[cell, n] += last_change[cell, n]
+            for spike in range(int(state[2, n])):
+                change = size * psp(max(t_max[n] - time[spike], 0.0), tau, tau_synapse)
+                weights[afferent[spike], n] += change
+                last_change[afferent[spike], n] += change
