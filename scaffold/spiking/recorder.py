@@ -56,6 +56,7 @@ class Recorder:
     def details(self, readout_weights: Array) -> Details:
         kept, (slot, item) = self._kept, self.code.labels()
         labels = {"slot": (("assembly",), slot), "item": (("assembly",), item)}
+        labels["size"] = (("assembly",), np.full(len(slot), self.code.assembly))
         details: Details = {
             "assemblies": labels
             | {

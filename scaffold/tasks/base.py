@@ -16,11 +16,15 @@ class Task(Section):
     """A task made of episodes. Its fields are the `task.*` settings."""
 
     name: ClassVar[str] = "custom"
-    scored_trials: ClassVar[int] = 50  # accuracy is taken over this many, at the end of a phase
 
     interval_ms: float = setting(1000.0, "Time between items in life", gt=0, le=1e6)
     criterion: float = setting(0.95, "Accuracy that counts as having learnt", gt=0, le=1)
     criterion_trials: int = setting(20, "Consecutive trials that it must hold over", ge=1)
+
+    @property
+    def scored_trials(self) -> int:
+        """Accuracy is taken over this many, at the end of a phase."""
+        return 50
 
     def schedule(self, rng: np.random.Generator) -> Schedule:
         """Draw one subject's phases."""
@@ -48,7 +52,6 @@ class Task(Section):
         measures = {
             "accuracy": mean(trials["correct"][last]),
             "trials_to_criterion": self._trials_to_criterion(trials),
-            "trials": len(trials["correct"]),
             "surprise": mean(trials["surprise"][last]),
         }
         if "completion" in trials:
@@ -70,9 +73,11 @@ class Task(Section):
 class StreamTask(Task):
     """A task in which every item of one long stream is a trial."""
 
-    scored_trials: ClassVar[int] = 2000
-
     criterion_trials: int = setting(1000, "Consecutive trials that it must hold over", ge=1)
+
+    @property
+    def scored_trials(self) -> int:
+        return 2000
 
     def defaults(self, learner: str, chosen: Mapping[str, Any]) -> dict[str, Any]:
         return {

@@ -1,0 +1,97 @@
+"""Doing jobs: here, on the local cores or on a Dask cluster, through one executor interface."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor, as_completed
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import loky
+
+from scaffold.cost import memory_limit
+from scaffold.errors import InputError
+from scaffold.experiment import Entry
+from scaffold.job import Outcome, do_all
+
+BATCH_SECONDS = 0.25  # long beside the cost of sending a batch, short beside a user's patience
+START_SECONDS = 1.5  # work that is done sooner than workers would start
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+
+def seconds(entry: Entry) -> float:
+    on_brian2 = entry.learner == "spiking" and entry.job.settings.run.engine == "brian2"
+    return entry.cost.brian2_seconds if on_brian2 else entry.cost.seconds
+
+
+def local_workers(entries: Sequence[Entry], asked: int | None) -> int:
+    """As many as asked for, or as the cores, the memory and the amount of work allow."""
+    if asked is not None:
+        if not 1 <= asked <= 1024:
+            raise InputError(f"workers = {asked} is not allowed: give 1 to 1024.")
+        return asked
+    if sum(map(seconds, entries)) < START_SECONDS:
+        return 1
+    fitting = int(memory_limit() // max(entry.cost.memory for entry in entries))
+    return max(1, min(loky.cpu_count(), fitting, len(entries)))
+
+
+def execute(
+    entries: Sequence[Entry], workers: int | None, scheduler: Any
+) -> Iterator[list[tuple[Entry, Outcome]]]:
+    """Batches of outcomes, as they arrive."""
+    if not entries:
+        return
+    batches, count = list(_batches(entries)), local_workers(entries, workers)
+    if scheduler is None and count == 1:
+        for batch in batches:
+            yield list(zip(batch, do_all([entry.job for entry in batch]), strict=True))
+        return
+    with _local(count) if scheduler is None else _dask(scheduler) as executor:
+        pending = {executor.submit(do_all, [e.job for e in batch]): batch for batch in batches}
+        for future in as_completed(pending):
+            batch = pending.pop(future)
+            try:
+                outcomes = future.result()
+            except Exception as error:  # the worker itself died
+                outcomes = [Outcome(error=error)] * len(batch)
+            yield list(zip(batch, outcomes, strict=True))
+
+
+def _batches(entries: Sequence[Entry]) -> Iterator[list[Entry]]:
+    batch, total = [], 0.0
+    for entry in entries:
+        batch.append(entry)
+        total += seconds(entry)
+        if total >= BATCH_SECONDS:
+            yield batch
+            batch, total = [], 0.0
+    if batch:
+        yield batch
+
+
+@contextmanager
+def _local(workers: int) -> Iterator[Executor]:
+    # Unlike the standard library's pool, loky can send classes defined in a script or notebook.
+    executor = loky.get_reusable_executor(workers, env=ONE_THREAD)
+    try:
+        yield executor
+    except BaseException:
+        executor.shutdown(kill_workers=True)
+        raise
+
+
+@contextmanager
+def _dask(scheduler: Any) -> Iterator[Executor]:
+    """`scheduler` is an address or a client."""
+    with ExitStack() as stack:
+        if isinstance(scheduler, str):
+            try:
+                from distributed import Client
+
+                scheduler = stack.enter_context(Client(scheduler, set_as_default=False))
+            except ImportError:
+                raise InputError('A scheduler needs Dask: pip install ".[cluster]"') from None
+            except (OSError, ValueError) as error:
+                raise InputError(f"No Dask scheduler answers at {scheduler}: {error}") from None
+        executor = scheduler.get_executor(pure=False)
+        stack.callback(executor.shutdown, wait=False)  # cancels what is left
+        yield executor

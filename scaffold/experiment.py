@@ -1,0 +1,231 @@
+"""From what the user asked for to a checked list of jobs."""
+
+import hashlib
+import inspect
+import json
+import logging
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from itertools import product
+from typing import Any
+
+from scaffold import __version__
+from scaffold.conditions import CONTROLS, PAIR
+from scaffold.cost import Cost, estimate, has_compiler
+from scaffold.errors import InputError, unknown
+from scaffold.job import Job, schedule_for
+from scaffold.learners import BASELINES, Learner, named_learner, sleeps
+from scaffold.seeds import Subject
+from scaffold.settings import layers
+from scaffold.settings.draws import draw, is_drawn
+from scaffold.settings.files import to_toml
+from scaffold.settings.grid import MAX_POINTS, axis_values
+from scaffold.settings.layers import Flat, under
+from scaffold.settings.model import Settings
+from scaffold.settings.spiking import Brian2
+from scaffold.spiking.fast import refuse_changed_model
+from scaffold.tasks.base import Task
+
+log = logging.getLogger("scaffold")
+
+MAX_JOBS = 1_000_000
+BRIAN2_SECONDS = 70  # `auto` takes Brian2 for a run that needs no more than this on one core
+COHORT = ("run.learners", "run.conditions", "run.subjects")  # who takes part, not how they do
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A job, and where its outcome belongs in the result."""
+
+    point: int
+    learner: str
+    condition: str
+    drawn: Flat
+    job: Job
+    cost: Cost
+
+
+class Experiment:
+    """Every combination of grid point, learner, condition and subject.
+
+    `chosen` holds the user's settings, with a sweep's axes under `vary.` and conditions of their
+    own under `conditions.NAME.`.
+    """
+
+    def __init__(self, task: type[Task], chosen: Flat, own_learners: Mapping[str, Learner]) -> None:
+        self.task = task
+        self.chosen = {k: v for k, v in chosen.items() if not k.startswith(("vary.", "conditions."))}
+        self.own_conditions = under(chosen, "conditions.")
+        self.drawn = {key: value for key, value in self.chosen.items() if is_drawn(value)}
+        if any(key.startswith("run.") for key in self.drawn):
+            raise InputError("The run.* settings are the cohort's, and cannot be drawn by subject.")
+        self.axes = {axis: axis_values(axis, v, task) for axis, v in under(chosen, "vary.").items()}
+        self.varied = [key for axis in self.axes for key in axis.split("+")]
+        for key in self.varied:
+            if self.varied.count(key) > 1 or key in self.drawn:
+                raise InputError(f"{key} is varied twice, or both varied and drawn.")
+        first = {key: listed[0] for axis, listed in self.axes.items() for key in axis.split("+")}
+        self.run = self._resolve("spiking", self._choices(first, Subject(0, 0))).run
+        self.learners = {n: own_learners.get(n) or named_learner(n) for n in self.run.learners}
+        self.conditions = {name: self._overlay(name) for name in self.run.conditions}
+        self._check_size()
+        self.axes = {axis: self._checked_axis(axis, first) for axis in self.axes}
+        self.points = [
+            {key: v for axis, v in zip(self.axes, point, strict=True) for key in axis.split("+")}
+            for point in product(*self.axes.values())
+        ]
+        self._values: Flat = {}  # of the first job, before its condition
+        self._unfixed: set[str] = set()  # keys in which another job differs from that
+
+        # What a job costs decides the engine, which is in turn one of the job's settings.
+        self.engine = self.run.engine
+        self.entries = list(self._entries())
+        if "spiking" not in self.learners:
+            self.engine = "none"
+        elif self.engine == "auto":
+            self.engine = self._auto_engine()
+            self.entries = list(self._entries())
+        if self.engine == "brian2" and not has_compiler():
+            raise InputError(
+                "The brian2 engine needs a C++ compiler and make. Install build-essential (Debian, "
+                "Ubuntu), the Xcode command line tools (macOS) or Visual Studio's build tools "
+                "(Windows). With the default equations, --engine fast gives the same result."
+            )
+        self._check_and_tell()
+
+    @property
+    def identity(self) -> str:
+        """The same for commands that differ only in who takes part and in an axis's values."""
+        choices = layers.values(self.entries[0].job.settings) | self._values | self.drawn
+        fixed = {k: choices[k] for k in self.chosen if k not in (*COHORT, *self.varied)}
+        return _digest(self.task.name, fixed, sorted(self.axes), self.own_conditions, self.inputs)
+
+    @property
+    def inputs(self) -> dict[str, str]:
+        return _inputs(self.entries[0].job.settings)
+
+    def toml(self) -> str:
+        """Settings that repeat this experiment."""
+        extra = {f"vary.{axis}": listed for axis, listed in self.axes.items()}
+        extra |= {f"conditions.{key}": value for key, value in self.own_conditions.items()}
+        unfixed = (self._unfixed | set(self.varied)) - set(self.drawn)
+        return to_toml(self._values | self.drawn | extra, self.task, unfixed)
+
+    def _choices(self, point: Flat, subject: Subject) -> Flat:
+        drawn = {
+            key: draw(key, text, subject, integer=layers.type_of(key, self.task) is int)
+            for key, text in self.drawn.items()
+        }
+        return self.chosen | drawn | point
+
+    def _resolve(self, learner: str, choices: Flat) -> Settings:
+        defaults = layers.resolve_task(self.task, choices).defaults(learner, choices)
+        return layers.resolve(self.task, defaults | choices)
+
+    def _overlay(self, name: str) -> Flat:
+        own = {key.split(".")[0] for key in self.own_conditions}
+        if taken := own & {*PAIR, *CONTROLS}:
+            raise InputError(f"The condition {taken.pop()!r} is built in. Give yours another name.")
+        known = PAIR | CONTROLS | {n: under(self.own_conditions, f"{n}.") for n in sorted(own)}
+        if name not in known:
+            raise unknown("condition", name, known)
+        if name not in PAIR and (fixed := set(known[name]) & set(self.varied)):
+            raise InputError(f"{fixed.pop()} cannot be varied: the condition {name!r} fixes it.")
+        return known[name]
+
+    def _check_size(self) -> None:
+        points = math.prod(map(len, self.axes.values()))
+        jobs = points * len(self.learners) * len(self.conditions) * self.run.subjects
+        if points > MAX_POINTS or jobs > MAX_JOBS:
+            raise InputError(
+                f"{points:,} grid points make {jobs:,} runs of one subject. The limits are "
+                f"{MAX_POINTS:,} and {MAX_JOBS:,}. Vary fewer values, or lower run.subjects."
+            )
+        for name in (*self.learners, *self.conditions):
+            if not name or "/" in name or name in ("learner", "condition", "subject", "phase"):
+                raise InputError(f"{name!r} cannot name a learner or a condition.")
+
+    def _checked_axis(self, axis: str, first: Flat) -> list[Any]:
+        """An axis's values with their proper type, each once."""
+        keys, subject = axis.split("+"), Subject(self.run.seed, 0)
+        points = (first | dict.fromkeys(keys, value) for value in self.axes[axis])
+        resolved = (self._resolve("spiking", self._choices(point, subject)) for point in points)
+        return list(dict.fromkeys(layers.values(settings)[keys[0]] for settings in resolved))
+
+    def _entries(self) -> Iterator[Entry]:
+        subjects = [Subject(self.run.seed, number) for number in range(self.run.subjects)]
+        shape = [len(listed) for listed in self.axes.values()]
+        for (index, point), learner in product(enumerate(self.points), self.learners):
+            # A sweep keeps one subject's weights, along its first axis.
+            on_first_axis = index % math.prod(shape[1:]) == 0
+            for condition, overlay in self.conditions.items():
+                if condition in CONTROLS and learner in BASELINES:
+                    continue
+                for subject in subjects:
+                    if subject.number == 0 or self.drawn:
+                        settings, cost, digest, drawn = self._prepare(learner, point, overlay, subject)
+                    weights = subject.number == 0 and on_first_axis and learner == "spiking"
+                    keep: Any = "all" if not self.axes else "weights" if weights else "summary"
+                    key = f"{digest}-{subject.number}-{keep}"
+                    job = Job(key, self.learners[learner], settings, subject, keep)
+                    yield Entry(index, learner, condition, drawn, job, cost)
+
+    def _prepare(
+        self, learner: str, point: Flat, overlay: Flat, subject: Subject
+    ) -> tuple[Settings, Cost, str, Flat]:
+        choices = self._choices(point, subject)
+        before = layers.values(self._resolve(learner, choices))
+        self._values = self._values or before
+        self._unfixed |= {key for key in before if before[key] != self._values[key]}
+        unrecorded = {"record.subjects": 0, "record.snapshots": 1} if self.axes else {}
+        settings = self._resolve(learner, choices | overlay | unrecorded | {"run.engine": self.engine})
+        final = layers.values(settings)
+        digest = _digest(
+            __version__, _source(self.task), learner, _source(self.learners[learner]),
+            {key: value for key, value in final.items() if key not in COHORT}, _inputs(settings),
+        )  # fmt: skip
+        cost = estimate(learner, schedule_for(settings, subject), settings)
+        return settings, cost, digest, {key: final[key] for key in self.drawn}
+
+    def _auto_engine(self) -> Any:
+        if any(entry.job.settings.brian2 != Brian2() for entry in self.entries):
+            return "brian2"
+        small = sum(entry.cost.brian2_seconds for entry in self.entries) <= BRIAN2_SECONDS
+        return "brian2" if small and not self.axes and not self.drawn and has_compiler() else "fast"
+
+    def _check_and_tell(self) -> None:
+        if not self.entries:
+            raise InputError("These conditions act on the hippocampus: add the spiking learner.")
+        for entry in self.entries:
+            if self.engine == "fast" and entry.job.subject.number == 0:
+                refuse_changed_model(entry.job.settings)
+        for learner in self.learners:
+            if learner in BASELINES and (skipped := [c for c in self.conditions if c in CONTROLS]):
+                log.warning(f"{learner} has no hippocampus, and is left out of {', '.join(skipped)}.")
+            awake = not any(sleeps(learner, e.job.settings) for e in self.entries)
+            if awake and set(PAIR) <= set(self.conditions):
+                log.warning(f"{learner} does nothing in sleep, so its sleep and wake are the same.")
+
+
+def _inputs(settings: Settings) -> dict[str, str]:
+    inputs = settings.task.inputs()
+    if folder := settings.hippocampus.start_from:
+        from scaffold.spiking.saved import fingerprint
+
+        inputs[folder] = fingerprint(folder)
+    return inputs
+
+
+@cache
+def _source(code: Any) -> str:
+    """So that results of a user's task or learner are not reused after an edit to it."""
+    with suppress(OSError, TypeError):
+        return inspect.getsource(code)
+    return getattr(code, "__qualname__", type(code).__qualname__)
+
+
+def _digest(*parts: Any) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:24]

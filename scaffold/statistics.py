@@ -1,0 +1,102 @@
+"""Statistics over subjects, on a summary table. Subjects that never learn are never dropped."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import stats
+
+from scaffold.errors import InputError
+
+RESAMPLES = 2000
+
+
+def interval(values: ArrayLike, confidence: float = 0.95) -> tuple[float, float]:
+    """A percentile bootstrap interval for the mean. It is the same each time, and needs two values."""
+    sample = np.asarray(values, float)
+    if len(sample) < 2 or np.isnan(sample).any():
+        return np.nan, np.nan
+    if np.ptp(sample) == 0:
+        return sample[0], sample[0]
+    found = stats.bootstrap(
+        (sample,), np.mean, n_resamples=RESAMPLES, batch=200, confidence_level=confidence,
+        method="percentile", rng=0,
+    )  # fmt: skip
+    return found.confidence_interval
+
+
+def median_trials(rows: pd.DataFrame) -> float:
+    """The median trials to criterion; infinite unless more than half of the subjects reach it."""
+    if rows["trials"].nunique() > 1:
+        trials, reached = kaplan_meier(rows)
+        return float(trials[reached > 0.5].min(initial=np.inf))
+    return float(np.median(rows["trials_to_criterion"].to_numpy(float, na_value=np.inf)))
+
+
+def kaplan_meier(rows: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """Trials, and the share at criterion by then. The rest are censored at the end of the phase."""
+    censored = rows["trials_to_criterion"].isna().to_numpy()
+    trials = rows["trials_to_criterion"].fillna(rows["trials"]).to_numpy(float)
+    curve = stats.ecdf(stats.CensoredData.right_censored(trials, censored)).cdf
+    return curve.quantiles, curve.probabilities
+
+
+def cells(summary: pd.DataFrame) -> list[str]:
+    """The columns that tell groups of subjects apart."""
+    return [column for column in summary.loc[:, :"phase"].columns if column != "subject"]
+
+
+def means(summary: pd.DataFrame, measure: str = "accuracy") -> pd.DataFrame:
+    """Each group's size, mean and 95% interval."""
+    keys = cells(summary)
+    rows = [
+        (*group, len(values), values.mean(skipna=False), *interval(values))
+        for group, values in summary.groupby(keys, sort=False)[measure]
+    ]
+    return pd.DataFrame(rows, columns=[*keys, "subjects", "mean", "low", "high"])
+
+
+def paired_effect(
+    summary: pd.DataFrame, measure: str = "accuracy", first: str = "sleep", second: str = "wake"
+) -> pd.DataFrame:
+    """The mean of first minus second within subjects, with its 95% interval."""
+    if measure == "trials_to_criterion":
+        raise InputError("trials_to_criterion is censored: use kaplan_meier, not a difference.")
+    index = [column for column in summary.loc[:, :"phase"].columns if column != "condition"]
+    both = summary[summary.condition == first].merge(summary[summary.condition == second], on=index)
+    return means(both[index].assign(effect=both[f"{measure}_x"] - both[f"{measure}_y"]), "effect")
+
+
+def criterion(summary: pd.DataFrame) -> pd.DataFrame:
+    """How many of each group reach criterion, and their censored median."""
+    keys = cells(summary)
+    rows = [
+        (*group, len(part), part["trials_to_criterion"].count(), median_trials(part))
+        for group, part in summary.groupby(keys, sort=False)
+    ]
+    return pd.DataFrame(rows, columns=[*keys, "subjects", "reached", "median_trials"])
+
+
+def describe(summary: pd.DataFrame) -> pd.DataFrame:
+    """Accuracy, criterion and the effect of sleep, for each group."""
+    def named(table: pd.DataFrame, name: str) -> pd.DataFrame:
+        return table.rename(columns={"mean": name, "low": f"{name}_low", "high": f"{name}_high"})
+
+    table = named(means(summary), "accuracy").merge(criterion(summary))
+    if {"sleep", "wake"} <= set(summary.condition):
+        effect = named(paired_effect(summary), "sleep_minus_wake").drop(columns="subjects")
+        table = table.merge(effect.assign(condition="sleep"), how="left")
+    return table
+
+
+def overview(summary: pd.DataFrame) -> pd.DataFrame:
+    """A short table for people to read."""
+    table = criterion(summary)
+    accuracy = summary.groupby(cells(summary), sort=False)["accuracy"]
+    spread = zip(accuracy.median(), accuracy.min(), accuracy.max(), strict=True)
+    return table[cells(summary)].assign(
+        **{
+            "accuracy: median (range)": ["{:.2f} ({:.2f}-{:.2f})".format(*row) for row in spread],
+            "at criterion": table.reached.astype(str) + "/" + table.subjects.astype(str),
+            "median trials": [f"{n:g}" if n < np.inf else "not reached" for n in table.median_trials],
+        }
+    )
