@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.progress import Progress
 
 from scaffold.assemble import assemble
+from scaffold.choices import gather, task_for
 from scaffold.cost import memory_limit
 from scaffold.errors import InputError, unknown
 from scaffold.execute import execute, seconds
@@ -18,10 +19,7 @@ from scaffold.job import Outcome
 from scaffold.journal import Journal, claim, default_folder
 from scaffold.learners import MODULES, Learner
 from scaffold.result import Result
-from scaffold.settings.files import read_model
-from scaffold.settings.layers import flatten
 from scaffold.tasks.base import Task
-from scaffold.tasks.protocols import PROTOCOLS
 
 log = logging.getLogger("scaffold")
 
@@ -44,18 +42,14 @@ def prepare(
     """Check everything and list the jobs, without doing any."""
     for name in set(choices) - set(Choices.__annotations__):
         raise unknown("argument", name, Choices.__annotations__)
-    if isinstance(protocol, str) and protocol not in PROTOCOLS:
-        raise unknown("protocol", protocol, PROTOCOLS)
-    model = choices.get("model")
-    chosen = (read_model(model) if model else {}) | flatten(choices.get("settings", {}))
-    chosen |= flatten({"vary": vary or {}})
+    chosen = gather(choices.get("model"), {**choices.get("settings", {}), "vary": vary or {}})
     own: dict[str, Learner] = {}
     for key, value in choices.items():
         if key == "learners" and not isinstance(value, str):
             value = [_name(learner, own) for learner in choices["learners"]]
         if key not in ("model", "settings") and value is not None:
             chosen[f"run.{key}"] = value
-    return Experiment(PROTOCOLS[protocol] if isinstance(protocol, str) else protocol, chosen, own)
+    return Experiment(task_for(protocol), chosen, own)
 
 
 def run(
@@ -142,7 +136,9 @@ def _outcomes(
         for batch in arriving:
             outcomes |= {entry.job.key: outcome for entry, outcome in batch}
             if journal:
-                journal.add({entry.job.key: outcome for entry, outcome in batch if not outcome.error})
+                journal.add(
+                    {entry.job.key: outcome for entry, outcome in batch if not outcome.error}
+                )
             errors = [outcome.error for _, outcome in batch if outcome.error]
             if errors and not experiment.axes:  # part of a cohort is no result
                 raise errors[0]

@@ -3,13 +3,15 @@
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, as_completed
 from contextlib import ExitStack, contextmanager
+from datetime import timedelta
+from math import ceil
 from typing import Any
 
 import loky
 
-from scaffold.cost import memory_limit
+from scaffold.cost import COMPILE_SECONDS, memory_limit
 from scaffold.errors import InputError
-from scaffold.experiment import Entry
+from scaffold.experiment import Entry, Experiment
 from scaffold.job import Outcome, do_all
 
 BATCH_SECONDS = 0.25  # long beside the cost of sending a batch, short beside a user's patience
@@ -32,6 +34,21 @@ def local_workers(entries: Sequence[Entry], asked: int | None) -> int:
         return 1
     fitting = int(memory_limit() // max(entry.cost.memory for entry in entries))
     return max(1, min(loky.cpu_count(), fitting, len(entries)))
+
+
+def forecast(experiment: Experiment, workers: int | None) -> str:
+    """The size of a sweep, with rough estimates of its time and disk space."""
+    entries, count = experiment.entries, local_workers(experiment.entries, workers)
+    total = sum(map(seconds, entries)) + COMPILE_SECONDS * (experiment.engine == "brian2")
+    disk = sum(1200 + 2 * e.cost.weights * (e.job.keep == "weights") for e in entries)
+    grid = " × ".join(f"{len(values)} {axis}" for axis, values in experiment.axes.items())
+    return (
+        f"{len(experiment.points):,} grid points ({grid}), {experiment.run.subjects} subjects: "
+        f"{len(entries):,} jobs on the {experiment.engine} engine.\n"
+        f"Time: about {timedelta(seconds=ceil(total / count))} (h:mm:ss) on {count} workers.\n"
+        f"Disk: about {disk / 1e6 + 1:,.0f} MB. "
+        f"Memory: about {max(e.cost.memory for e in entries) / 1e9:.1f} GB a worker."
+    )
 
 
 def execute(

@@ -13,6 +13,7 @@ from itertools import product
 from typing import Any
 
 from scaffold import __version__
+from scaffold.choices import settings_for
 from scaffold.conditions import CONTROLS, PAIR
 from scaffold.cost import Cost, estimate, has_compiler
 from scaffold.errors import InputError, unknown
@@ -57,7 +58,9 @@ class Experiment:
 
     def __init__(self, task: type[Task], chosen: Flat, own_learners: Mapping[str, Learner]) -> None:
         self.task = task
-        self.chosen = {k: v for k, v in chosen.items() if not k.startswith(("vary.", "conditions."))}
+        self.chosen = {
+            k: v for k, v in chosen.items() if not k.startswith(("vary.", "conditions."))
+        }
         self.own_conditions = under(chosen, "conditions.")
         self.drawn = {key: value for key, value in self.chosen.items() if is_drawn(value)}
         if any(key.startswith("run.") for key in self.drawn):
@@ -122,8 +125,7 @@ class Experiment:
         return self.chosen | drawn | point
 
     def _resolve(self, learner: str, choices: Flat) -> Settings:
-        defaults = layers.resolve_task(self.task, choices).defaults(learner, choices)
-        return layers.resolve(self.task, defaults | choices)
+        return settings_for(self.task, choices, learner)
 
     def _overlay(self, name: str) -> Flat:
         own = {key.split(".")[0] for key in self.own_conditions}
@@ -166,7 +168,9 @@ class Experiment:
                     continue
                 for subject in subjects:
                     if subject.number == 0 or self.drawn:
-                        settings, cost, digest, drawn = self._prepare(learner, point, overlay, subject)
+                        settings, cost, digest, drawn = self._prepare(
+                            learner, point, overlay, subject
+                        )
                     weights = subject.number == 0 and on_first_axis and learner == "spiking"
                     keep: Any = "all" if not self.axes else "weights" if weights else "summary"
                     key = f"{digest}-{subject.number}-{keep}"
@@ -181,7 +185,9 @@ class Experiment:
         self._values = self._values or before
         self._unfixed |= {key for key in before if before[key] != self._values[key]}
         unrecorded = {"record.subjects": 0, "record.snapshots": 1} if self.axes else {}
-        settings = self._resolve(learner, choices | overlay | unrecorded | {"run.engine": self.engine})
+        settings = self._resolve(
+            learner, choices | overlay | unrecorded | {"run.engine": self.engine}
+        )
         final = layers.values(settings)
         digest = _digest(
             __version__, _source(self.task), learner, _source(self.learners[learner]),
@@ -204,7 +210,9 @@ class Experiment:
                 refuse_changed_model(entry.job.settings)
         for learner in self.learners:
             if learner in BASELINES and (skipped := [c for c in self.conditions if c in CONTROLS]):
-                log.warning(f"{learner} has no hippocampus, and is left out of {', '.join(skipped)}.")
+                log.warning(
+                    f"{learner} has no hippocampus, and is left out of {', '.join(skipped)}."
+                )
             awake = not any(sleeps(learner, e.job.settings) for e in self.entries)
             if awake and set(PAIR) <= set(self.conditions):
                 log.warning(f"{learner} does nothing in sleep, so its sleep and wake are the same.")

@@ -17,6 +17,7 @@ from scaffold.settings.layers import flatten
 
 FORMAT_VERSION = 1
 INDEX = ["learner", "condition", "subject", "phase"]
+DRAWN = ".drawn"  # lists the figures in a folder that we made; any others are the user's
 COUNTS = ("trials_to_criterion", "trials")
 
 
@@ -28,7 +29,9 @@ class Result:
     folder: Path | None = None
 
     def __repr__(self) -> str:
-        return f"Result of {self.protocol}\n{statistics.overview(self.summary).to_string(index=False)}"
+        return (
+            f"Result of {self.protocol}\n{statistics.overview(self.summary).to_string(index=False)}"
+        )
 
     @property
     def protocol(self) -> str:
@@ -76,6 +79,11 @@ class Result:
         rows = pd.concat([grid, rows.drop(columns=self.axes)], axis=1).reset_index(drop=True)
         return rows.astype({name: "Int64" for name in COUNTS if name in rows})
 
+    def phases(self, learner: str, condition: str) -> list[str]:
+        """The names of the wake phases, in order."""
+        own = (self.summary.learner == learner) & (self.summary.condition == condition)
+        return list(self.summary.phase[own].unique())
+
     def trials(self, learner: str, condition: str, phase: str) -> xr.Dataset:
         """Every trial of a wake phase or a probe, by subject."""
         return self._group(learner, condition, phase)
@@ -84,7 +92,9 @@ class Result:
         """One subject's `assemblies`, `cells`, `spikes` or `voltages`, or a baseline's insides."""
         found = self._group(learner, condition, group)
         if subject not in found.recorded_subject:
-            raise InputError(f"The {group} of subject {subject} were not kept: see record.subjects.")
+            raise InputError(
+                f"The {group} of subject {subject} were not kept: see record.subjects."
+            )
         return found.sel(recorded_subject=subject)
 
     def spikes(self, condition: str = "sleep", subject: int = 0) -> pd.DataFrame:
@@ -94,7 +104,9 @@ class Result:
         spikes = spikes.astype({"event": int, "cell": int, "intrusion": bool})
         labels = self.weights(condition, subject, by="assembly")
         assembly = spikes.cell // self._assembly_size(condition, subject)
-        return spikes.assign(slot=labels.pre_slot.values[assembly], item=labels.pre_item.values[assembly])
+        return spikes.assign(
+            slot=labels.pre_slot.values[assembly], item=labels.pre_item.values[assembly]
+        )
 
     def weights(
         self,
@@ -111,7 +123,9 @@ class Result:
         its first axis: pick one with `at`.
         """
         if subject is None:
-            each = [self.weights(condition, n, by, snapshot, at) for n in self.tree["subject"].values]
+            each = [
+                self.weights(condition, n, by, snapshot, at) for n in self.tree["subject"].values
+            ]
             if any(not np.array_equal(one.pre, each[0].pre) for one in each):
                 raise InputError("These subjects have different assemblies: ask for one at a time.")
             return xr.concat(each, "subject", coords="minimal", compat="override").mean("subject")
@@ -124,7 +138,8 @@ class Result:
         names = [f"{s}:{i}" for s, i in zip(slot, item, strict=True)]
         names = [f"{name}#{n % size}" for n, name in enumerate(names)] if by == "cell" else names
         coords: dict[str, Any] = {
-            name: ("snapshot", labels[name].values[taken].astype(int)) for name in ("night", "replays")
+            name: ("snapshot", labels[name].values[taken].astype(int))
+            for name in ("night", "replays")
         }
         for side in ("pre", "post"):
             coords |= {side: names, f"{side}_slot": (side, slot), f"{side}_item": (side, item)}
@@ -146,6 +161,14 @@ class Result:
             for name, text in texts.items():
                 parts[name].write_text(text, encoding="utf-8")
             parts["run.nc"].write_bytes(self.tree.to_netcdf(engine="h5netcdf"))
+            # What was made from an earlier result here must not pass for this one's.
+            drawn = [
+                name
+                for path in folder.glob(f"figures/{DRAWN}")
+                for name in path.read_text().split()
+            ]
+            for stale in ["run.nc", "statistics.csv", *(f"figures/{Path(n).name}" for n in drawn)]:
+                (folder / stale).unlink(missing_ok=True)
             for name, part in parts.items():
                 part.replace(folder / name)
         finally:
@@ -154,14 +177,22 @@ class Result:
 
     def _group(self, learner: str, condition: str, name: str) -> xr.Dataset:
         node = self.tree
-        for kind, child in (("learner", learner), ("condition", condition), ("phase or group", name)):
+        for kind, child in (
+            ("learner", learner),
+            ("condition", condition),
+            ("phase or group", name),
+        ):
             if child not in node.children:
                 error = unknown(kind, child, node.children)
                 hint = "A sweep keeps no trials" if self.axes else "record.* says what a run keeps"
                 raise InputError(f"{error} ({hint}.)")
             node = node.children[child]
         dataset = node.to_dataset(inherit=False)
-        return dataset.assign_coords(subject=self.tree["subject"]) if "subject" in dataset.dims else dataset
+        return (
+            dataset.assign_coords(subject=self.tree["subject"])
+            if "subject" in dataset.dims
+            else dataset
+        )
 
     def _assemblies(self, condition: str, subject: int, at: Any) -> xr.Dataset:
         if not self.axes:

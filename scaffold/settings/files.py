@@ -48,6 +48,7 @@ def to_toml(flat: Flat, task: type[Section], unfixed: Collection[str] = ()) -> s
             lines.append(f"# {field.description or name} ({'; '.join(filter(None, notes))})")
         multiline = isinstance(value, str) and value.count("\n") > 1 and value[0] != "\n"
         entry = tomlkit.dumps({name: tomlkit.string(value, multiline=True) if multiline else value})
-        lines.append(f"# {name} differs within this run" if key in unfixed else entry.rstrip())
+        left_open = f"# {name} = {value!r}  (left open: it differs by learner or grid point)"
+        lines.append(left_open if key in unfixed else entry.rstrip())
     blocks = ("\n".join([f"[{table}]"] * bool(table) + lines) for table, lines in tables.items())
     return "\n\n".join(blocks) + "\n"

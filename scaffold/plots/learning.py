@@ -1,0 +1,128 @@
+"""How the answers change: error curves, criterion, accuracy by position and decision times."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from scaffold import statistics
+from scaffold.plots.style import CONDITIONS, PALETTE, axes, band, styled
+from scaffold.result import Result
+from scaffold.schedule import Array
+
+POINTS = 400  # drawn along a curve
+
+
+def look(result: Result, learner: str, condition: str) -> dict[str, Any]:
+    """Colour tells conditions apart; or learners, when there are several."""
+    learners, conditions = (
+        list(dict.fromkeys(names)) for names in zip(*result.groups, strict=True)
+    )
+    if len(learners) == 1:
+        spare = PALETTE[::-1][conditions.index(condition) % len(PALETTE)]
+        return {"color": CONDITIONS.get(condition, spare), "label": condition}
+    return {
+        "color": PALETTE[learners.index(learner) % len(PALETTE)],
+        "linestyle": ["-", "--", ":", "-."][conditions.index(condition) % 4],
+        "label": f"{learner}, {condition}",
+    }
+
+
+def running_mean(values: Array, window: int) -> tuple[Array, Array]:
+    """Trial numbers, and each subject's mean over the `window` trials up to each."""
+    length = values.shape[1]
+    window = min(window, length)
+    ends = np.unique(np.geomspace(window, length, POINTS).round().astype(int))
+    total = np.pad(np.cumsum(values, axis=1, dtype=float), ((0, 0), (1, 0)))
+    return ends, (total[:, ends] - total[:, ends - window]) / window
+
+
+@styled
+def errors(result: Result, window: int | None = None, ax: Axes | None = None) -> Figure:
+    """Running error against trials experienced: the median and interquartile range of subjects.
+
+    Dotted lines mark where one wake phase ends and the next begins.
+    """
+    figure, ax = axes(ax, 5, 3)
+    window = window or result.settings.get("task.criterion_trials", 20)
+    totals = []
+    for learner, condition in result.groups:
+        done, line = 0, look(result, learner, condition)
+        for phase in result.phases(learner, condition):
+            if done:
+                colour = line["color"] if result.groups[0][0] != result.groups[-1][0] else "0.5"
+                ax.axvline(done, color=colour, linestyle=":", linewidth=0.7)
+            correct = result.trials(learner, condition, phase)["correct"].values
+            trials, error = running_mean(1.0 - correct, window)
+            band(ax, done + trials, error, **line)
+            line["label"] = None
+            done += correct.shape[1]
+        totals.append(done)
+    if max(totals) > 3 * min(totals):
+        ax.set_xscale("log")
+    ax.set(xlabel="Trials experienced", ylabel=f"Error over the last {window:,} trials")
+    ax.set_ylim(bottom=-0.02)
+    ax.legend()
+    return figure
+
+
+@styled
+def criterion(result: Result, phase: str | None = None, ax: Axes | None = None) -> Figure:
+    """Kaplan–Meier curves of the share of subjects at criterion; by default in the last phase."""
+    figure, ax = axes(ax)
+    phase = phase or result.summary.phase.iloc[-1]
+    rows = result.summary[result.summary.phase == phase]
+    for (learner, condition), group in rows.groupby(["learner", "condition"], sort=False):
+        trials, share = statistics.kaplan_meier(group)
+        steps = [0, *trials, group.trials.max()], [0, *share, share[-1]]
+        ax.step(*steps, where="post", **look(result, learner, condition))
+    ax.set(xlabel=f"Trials of {phase}", ylabel="Share of subjects at criterion", ylim=(-0.03, 1.03))
+    ax.legend()
+    return figure
+
+
+def dots(ax: Axes, x: float, values: Sequence[float] | pd.Series, color: Any, **bar: Any) -> None:
+    """A bar at the median, with a dot for each subject."""
+    width = bar.setdefault("width", 0.8)
+    ax.bar(x, np.median(values), color=color, alpha=0.45, **bar)
+    spread = np.linspace(-0.3, 0.3, len(values) + 2)[1:-1] * width
+    ax.plot(x + spread, values, ".", color=color, markersize=2.5)
+
+
+@styled
+def positions(result: Result, phase: str | None = None, ax: Axes | None = None) -> Figure:
+    """Accuracy at each position of a visit, at the end of a phase; by default the last."""
+    figure, ax = axes(ax, 5, 2.8)
+    phase = phase or result.summary.phase.iloc[-1]
+    rows = result.summary[result.summary.phase == phase]
+    columns, width = list(rows.filter(like="accuracy_position_")), 0.85 / len(result.groups)
+    for n, (key, group) in enumerate(rows.groupby(["learner", "condition"], sort=False)):
+        line = look(result, *key)
+        hatch = "" if line.get("linestyle", "-") == "-" else "////"
+        for position, column in enumerate(columns):
+            x, label = position - 0.425 + (n + 0.5) * width, None if position else line["label"]
+            dots(ax, x, group[column], line["color"], width=width, label=label, hatch=hatch)
+    ax.set(xlabel="Position", ylabel=f"Accuracy, end of {phase}", xticks=range(len(columns)))
+    ax.set_ylim(0, 1.03)
+    ax.legend(loc="upper left", bbox_to_anchor=(1, 1))
+    return figure
+
+
+@styled
+def decision_times(result: Result, condition: str = "sleep", ax: Axes | None = None) -> Figure:
+    """When the winning Tempotron peaks, over the last 50 trials of each wake phase."""
+    figure, ax = axes(ax)
+    phases = result.phases("spiking", condition)
+    times = [
+        result.trials("spiking", condition, p)["decision_ms"].values[:, -50:].ravel()
+        for p in phases
+    ]
+    bins = np.histogram_bin_edges(np.concatenate(times), 40)
+    for phase, values in zip(phases, times, strict=True):
+        ax.hist(values, bins, weights=np.full(len(values), 1 / len(values)), alpha=0.6, label=phase)
+    ax.set(xlabel="Decision time in the replay (ms)", ylabel="Share of trials")
+    ax.legend()
+    return figure
