@@ -52,7 +52,9 @@ def _spiking(schedule: Schedule, settings: Settings, trials: int, memory: float)
     what = f"{cells:,} cells ({code.slots} slots × {len(code.keys):,} kinds × {code.assembly})"
     lower = "hippocampus.context, hippocampus.assembly or replay.span"
     weights = 4 * code.assemblies**2
-    kept = snapshots * (weights + 4 * cells**2 * (cells <= record.max_cells and record.subjects > 0))
+    kept = snapshots * (
+        weights + 4 * cells**2 * (cells <= record.max_cells and record.subjects > 0)
+    )
     memory += cells**2 * (80 if settings.run.engine == "brian2" else 20) + 2 * kept
     if cells > MAX_CELLS:
         raise InputError(
@@ -83,11 +85,10 @@ def _check_replay(schedule: Schedule, settings: Settings, code: Code) -> None:
     if max(settings.record.cells, default=0) >= code.cells:
         raise InputError(f"record.cells must be below {code.cells}, the number of cells.")
     cued_tokens(settings, code.tokens, code.slots)
-    onsets, _ = timing(settings, code.slots, asleep=False)
     stored, needed = 0, code.slots + code.context
     for phase in schedule.phases:
         if not isinstance(phase, Sleep):
-            decision_window(settings, onsets, schedule.cue_of(phase) or code.slots - 1)
+            decision_window(settings, code.slots, schedule.cue_of(phase) or code.slots - 1)
             stored += len(phase.items) if isinstance(phase, Wake) else 0
         elif schedule.cue is None and settings.sleep.replays and 0 < stored < needed:
             raise InputError(

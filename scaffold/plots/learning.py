@@ -34,10 +34,11 @@ def look(result: Result, learner: str, condition: str) -> dict[str, Any]:
 def running_mean(values: Array, window: int) -> tuple[Array, Array]:
     """Trial numbers, and each subject's mean over the `window` trials up to each."""
     length = values.shape[1]
-    window = min(window, length)
-    ends = np.unique(np.geomspace(window, length, POINTS).round().astype(int))
+    first = min(max(window // 4, 1), length)
+    ends = np.unique(np.geomspace(first, length, POINTS).round().astype(int))
+    counts = np.minimum(ends, window)  # early in a phase, the trials so far
     total = np.pad(np.cumsum(values, axis=1, dtype=float), ((0, 0), (1, 0)))
-    return ends, (total[:, ends] - total[:, ends - window]) / window
+    return ends, (total[:, ends] - total[:, ends - counts]) / counts
 
 
 @styled

@@ -1,8 +1,7 @@
 """The spiking learner: takes one subject through a schedule."""
 
 from collections import Counter
-from copy import copy, deepcopy
-from itertools import pairwise
+from copy import copy
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -10,11 +9,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scaffold.schedule import Array, Probe, Record, Schedule, Sleep, Trials, Wake
 from scaffold.seeds import Subject
 from scaffold.settings.model import Settings
-from scaffold.spiking import readout
 from scaffold.spiking.code import FREE, Code
 from scaffold.spiking.fast import FastEngine
-from scaffold.spiking.plan import BLOCK, Engine, cued_tokens, make_plan, night_plans, timing
-from scaffold.spiking.recorder import VOLTAGE_SAMPLES, Recorder
+from scaffold.spiking.plan import BLOCK, Engine, cued_tokens, make_plan, night_plans, pieces
+from scaffold.spiking.readout import Session, completion, decision_window
+from scaffold.spiking.recorder import Recorder
 from scaffold.spiking.tempotron import Tempotron
 
 
@@ -47,7 +46,9 @@ class Brain:
         self.code = code = Code.of(schedule, settings)
         cell, pfc = settings.hippocampus, settings.readout
         lateral = code.lateral_weights(subject.sequence("lateral weights"), cell.weight_sd)
-        output = code.readout_weights(subject.sequence("readout weights"), pfc.weight_sd / cell.assembly)
+        output = code.readout_weights(
+            subject.sequence("readout weights"), pfc.weight_sd / cell.assembly
+        )
         if cell.start_from:
             from scaffold.spiking.saved import restore  # needs xarray, which workers otherwise skip
 
@@ -69,9 +70,7 @@ class Brain:
         snapshots, watched_from = recorder.snapshot_times(), sleep.replays - recorder.events
         plans = night_plans(*self._memories(), self.settings, self.subject, night)
         for done, plan in zip(range(0, sleep.replays, BLOCK), plans, strict=True):
-            end = done + len(plan)
-            cuts = sorted({done, end, *(cut for cut in [*snapshots, watched_from] if done < cut < end)})
-            for start, stop in pairwise(cuts):
+            for start, stop in pieces(done, done + len(plan), [*snapshots, watched_from]):
                 watched = bool(recorder.cells) or start >= watched_from
                 spikes = self.hippocampus.play(plan[start - done : stop - done], watched)
                 if watched:
@@ -83,51 +82,29 @@ class Brain:
 
     def answer(self, phase: Wake | Probe, name: str) -> Trials:
         """Replay before each trial, predict, and then learn from the answer."""
-        probe, code = isinstance(phase, Probe), self.code
+        code, recorder, truth = self.code, self.recorder, self._stretches(phase)
         sort = f"probe {phase.name}" if isinstance(phase, Probe) else "wake"
         self.count[sort] += 1
         noise = self.subject.rng(f"{sort} noise", self.count[sort])
-        hippocampus = copy(self.hippocampus) if probe else self.hippocampus
-        targets, cue = self.schedule.targets(phase), self.schedule.cue_of(phase) or code.slots - 1
-        truth = self._stretches(phase)
-        window = readout.decision_window(self.settings, timing(self.settings, code.slots, False)[0], cue)
-
-        # A probe's sequences each get a copy of the readout; an episode's copy has nothing to learn.
-        stream_probe = probe and self.schedule.cue is None
-        starts = np.cumsum([0, *map(len, phase.items)])[:-1] if stream_probe else np.zeros(1, int)
-        trial = np.arange(len(targets))
-        since_start = trial - starts[np.searchsorted(starts, trial, side="right") - 1]
-        rate = readout.learning_rate(self.settings, since_start) * (stream_probe or not probe)
-        fresh, traced = set(starts.tolist()) if probe else set(), range(len(targets))[::-1][: self.recorder.events]
-
-        scores, t_max = np.empty((2, len(targets), len(code.tokens)), np.float32)
+        hippocampus = copy(self.hippocampus) if isinstance(phase, Probe) else self.hippocampus
+        cue = self.schedule.cue_of(phase) or code.slots - 1
+        window = decision_window(self.settings, code.slots, cue)
+        session = Session(self.cortex, self.schedule, phase, self.settings, window)
         completed = np.zeros(truth.shape, bool)
-        cortex = self.cortex
-        for done in range(0, len(targets), BLOCK):
-            block = slice(done, min(done + BLOCK, len(targets)))
+        traced = range(len(truth))[::-1][: recorder.events]
+        for done in range(0, len(truth), BLOCK):
+            block = slice(done, done + BLOCK)
             cues = np.where(np.arange(code.slots) < cue, truth[block], FREE)
-            plan = make_plan(cues, self.settings, noise, asleep=False)
-            spikes = hippocampus.play(plan)
-            completed[block, cue:] = readout.completion(spikes, plan, truth[block], code, cue)
-            if self.recorder.cells or (traced and traced[-1] < block.stop):
-                self.recorder.spikes(spikes, name, done, len(targets))
-            patterns = readout.patterns(spikes, len(plan), self.settings.dt_ms)
-            cuts = {done, block.stop, *(cut for cut in [*fresh, *traced] if done < cut < block.stop)}
-            for start, stop in pairwise(sorted(cuts)):
-                if start in fresh:
-                    cortex = deepcopy(self.cortex)
-                if start in traced:
-                    time = np.linspace(0, window[1], VOLTAGE_SAMPLES)
-                    self.recorder.voltage(name, start, window, cortex.voltage(patterns, start - done, time))
-                wanted = targets[start:stop, None] == np.arange(len(code.tokens))
-                trials = patterns.trials(start - done, stop - done)
-                scores[start:stop], t_max[start:stop] = cortex.learn(trials, wanted, rate[start:stop], window)
-
+            spikes = hippocampus.play(make_plan(cues, self.settings, noise, asleep=False))
+            completed[block, cue:] = completion(spikes, truth[block], code, cue)
+            recorder.spikes(spikes, name, done, len(truth))
+            for trial, voltage in session.decide(spikes, done, len(cues), traced).items():
+                recorder.voltage(name, trial, window, voltage)
         if isinstance(phase, Wake):
             self.experience.append(phase.items)
         return {
-            "scores": scores,
-            "decision_ms": t_max[trial, scores.argmax(axis=1)],
+            "scores": session.peak,
+            "decision_ms": session.t_max[np.arange(len(truth)), session.peak.argmax(axis=1)],
             "completion": completed[:, -1] if self.schedule.cue is None else completed,
         }
 
@@ -150,7 +127,9 @@ class Brain:
         code, items = self.code, np.concatenate(self.experience)
         kinds = code.kinds(items)
         if self.schedule.cue is None:
-            kinds, items = (sliding_window_view(x[code.context :], code.slots) for x in (kinds, items))
+            kinds, items = (
+                sliding_window_view(x[code.context :], code.slots) for x in (kinds, items)
+            )
         cue = cued_tokens(self.settings, code.tokens, code.slots)
         return kinds, (items[:, : len(cue)] == cue).all(axis=1)
 

@@ -1,7 +1,8 @@
 """Replay as arrays of kinds and integer time steps, with all randomness already drawn."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import NamedTuple, Protocol, Self
 
 import numpy as np
@@ -66,6 +67,11 @@ class Engine(Protocol):
         """Run the events. Spikes are returned at wake, and in any state with `intrusions`."""
 
 
+def pieces(start: int, stop: int, cuts: Iterable[int]) -> Iterator[tuple[int, int]]:
+    """A range of events, split at the cuts that fall within it."""
+    return pairwise(sorted({start, stop, *(cut for cut in cuts if start < cut < stop)}))
+
+
 def to_steps(milliseconds: Array | float, dt_ms: float) -> Array:
     """The nearest time step. Halves round up, whatever the floating-point error."""
     return np.floor(np.asarray(milliseconds) / dt_ms + (0.5 + 1e-9)).astype(np.int64)
@@ -115,7 +121,9 @@ def cued_tokens(settings: Settings, tokens: Sequence[str], slots: int) -> list[i
     if len(names) > slots:
         raise InputError(f"sleep.cued has {len(names)} tokens, but a memory has only {slots}.")
     if settings.sleep.cue_bias != 1 and not names:
-        raise InputError("sleep.cue_bias needs sleep.cued, the tokens that cued memories start with.")
+        raise InputError(
+            "sleep.cue_bias needs sleep.cued, the tokens that cued memories start with."
+        )
     return [tokens.index(name) for name in names]
 
 

@@ -8,9 +8,7 @@ from scaffold.schedule import Array, Details
 from scaffold.seeds import Subject
 from scaffold.settings.model import Settings
 from scaffold.spiking.code import Code
-from scaffold.spiking.plan import Spikes
-
-VOLTAGE_SAMPLES = 400
+from scaffold.spiking.plan import BLOCK, Spikes
 
 
 class Recorder:
@@ -33,13 +31,17 @@ class Recorder:
     def weights(self, weights: Array, night: int, replays: int) -> None:
         code = self.code
         rows = weights.reshape(code.assemblies, code.assembly, -1).sum(axis=1)
-        mean = rows.reshape(code.assemblies, -1, code.assembly) @ np.full(code.assembly, code.assembly**-2)
+        mean = rows.reshape(code.assemblies, -1, code.assembly) @ np.full(
+            code.assembly, code.assembly**-2
+        )
         self._keep(night=night, replays=replays, assembly_weight=mean.astype(np.float32))
         if self.by_cell:
             self._keep(cell_weight=weights.astype(np.float32))
 
     def spikes(self, spikes: Spikes, phase: str, first_event: int, events: int) -> None:
         """Keep the chosen cells' spikes, and every spike of the last few of a phase's `events`."""
+        if not self.cells and (not self.events or first_event + BLOCK <= events - self.events):
+            return
         event = spikes.event + first_event
         kept = (event >= events - self.events) | np.isin(spikes.cell, self.cells)
         self._keep(
@@ -74,7 +76,10 @@ class Recorder:
             columns = ("during", "event", "time_ms", "cell", "intrusion")
             details["spikes"] = {name: (("spike",), np.concatenate(kept[name])) for name in columns}
         if kept["trace"]:
-            names, values = ("during", "event", "opens_ms", "closes_ms"), zip(*kept["trace"], strict=True)
+            names, values = (
+                ("during", "event", "opens_ms", "closes_ms"),
+                zip(*kept["trace"], strict=True),
+            )
             details["voltages"] = {
                 **{name: (("trace",), np.array(v)) for name, v in zip(names, values, strict=True)},
                 "voltage": (("trace", "sample", "token"), np.stack(kept["voltage"])),
