@@ -3,6 +3,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import scaffold
+from scaffold.plots.human import FIGURES
 from scaffold.tasks.srtt_human import BLOCK, Catch, SrttHuman
 
 SEEDS = st.integers(0, 2**32)
@@ -100,3 +102,15 @@ def test_measures_of_a_made_up_learner():
     assert by_position == pytest.approx([17 / 24, 17 / 24, 0, 17 / 24])
     assert measures["generation_familiar"] == pytest.approx(2 / 3)
     assert measures["generation_novel"] == 0
+
+
+def test_the_ideal_observer_is_slowed_by_catches_and_every_figure_draws():
+    task = {"task.training_blocks": 40}
+    result = scaffold.run(
+        "srtt-human", learners=["ngram"], conditions=["wake"], subjects=1, settings=task
+    )
+    training = result.summary.query("phase == 'training'").iloc[0]
+    assert (training.filter(like="catch_cost") > 1).all()
+    assert (training[[f"generation_position_{position}" for position in (0, 2, 3)]] == 1).all()
+    for plot in FIGURES["srtt-human"].values():
+        assert all(ax.has_data() for ax in plot(result).axes)

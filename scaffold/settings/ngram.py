@@ -1,8 +1,11 @@
 """Settings of the ideal observer."""
 
+from typing import Any
+
 from scaffold.settings.section import Section, setting
 
-CHANCE = {"ge": 1e-9, "le": 0.5}  # at 0, a belief that had rounded to certainty would stay there
+# At 0, a belief that had rounded to certainty would stay there.
+CHANCE: dict[str, Any] = {"ge": 1e-9, "le": 0.5}
 
 
 class Ngram(Section):

@@ -17,7 +17,15 @@ from scaffold.tasks.paradigms import (
     Stretch,
     alroumi_trial,
 )
-from scaffold.tasks.structure import MATERIALS, ROUNDS, Round, StructureTask, contrast, select
+from scaffold.tasks.structure import (
+    MATERIALS,
+    ROUNDS,
+    Round,
+    StructureTask,
+    contrast,
+    recurrent_defaults,
+    select,
+)
 
 
 class AlRoumi(StructureTask):
@@ -25,13 +33,17 @@ class AlRoumi(StructureTask):
 
     name: ClassVar[str] = "alroumi"
     tokens: ClassVar[Sequence[str]] = (*PATTERN_SOUNDS, *TONES)
-    tuned: ClassVar[Mapping[str, Any]] = {"replay.span": 16, "sleep.replays": 10_000}
+    tuned: ClassVar[Mapping[str, Any]] = {
+        "replay.span": 16,
+        "sleep.replays": 40_000,
+        **recurrent_defaults(window=16, rate=1.5e-3, chunked_rates=(1.5e-3, 1.5e-3)),
+    }
 
     interval_ms: float = setting(
         PATTERN_INTERVAL_MS, "Time between sounds", paper=True, gt=0, le=1e6
     )
-    training: int = setting(5, "Rounds of ten trials before sleep", **ROUNDS)
-    retest: int = setting(3, "Rounds after sleep", **ROUNDS)
+    training: int = setting(8, "Rounds of ten trials before sleep", **ROUNDS)
+    retest: int = setting(6, "Rounds after sleep", **ROUNDS)
     tests: int = setting(2, "Trials for each pattern in each probe", **ROUNDS)
 
     def schedule(self, rng: np.random.Generator) -> Schedule:

@@ -17,7 +17,7 @@ from scaffold.tasks.paradigms import (
     barascud_trial,
     draw_cycle,
 )
-from scaffold.tasks.structure import MATERIALS, ROUNDS, Round, StructureTask
+from scaffold.tasks.structure import MATERIALS, ROUNDS, Round, StructureTask, recurrent_defaults
 
 
 class Barascud(StructureTask):
@@ -25,11 +25,15 @@ class Barascud(StructureTask):
 
     name: ClassVar[str] = "barascud"
     tokens: ClassVar[Sequence[str]] = tuple(TONES)
-    tuned: ClassVar[Mapping[str, Any]] = {"replay.span": 20, "sleep.replays": 10_000}
+    tuned: ClassVar[Mapping[str, Any]] = {
+        "replay.span": 20,
+        "sleep.replays": 20_000,
+        **recurrent_defaults(window=8, rate=5e-3, chunked_rates=(5e-3, 1.5e-3)),
+    }
 
     interval_ms: float = setting(TONE_INTERVAL_MS, "Time between tones", paper=True, gt=0, le=1e6)
-    training: int = setting(10, "Rounds of six trials before sleep", **ROUNDS)
-    retest: int = setting(5, "Rounds after sleep", **ROUNDS)
+    training: int = setting(20, "Rounds of six trials before sleep", **ROUNDS)
+    retest: int = setting(10, "Rounds after sleep", **ROUNDS)
     tests: int = setting(5, "Trials for each cycle length in each probe", **ROUNDS)
     run: int = setting(3, "Tones predicted in a row that count as a detection", ge=1, le=20)
 

@@ -19,7 +19,7 @@ from scaffold.tasks.paradigms import (
     syllables,
     word_order,
 )
-from scaffold.tasks.structure import ROUNDS, StructureTask
+from scaffold.tasks.structure import ROUNDS, StructureTask, recurrent_defaults
 
 # For a learner of tokens, the two published languages differ only in their names.
 WORDS = PART_WORD_LANGUAGE
@@ -39,7 +39,11 @@ class Saffran(StructureTask):
 
     name: ClassVar[str] = "saffran"
     tokens: ClassVar[Sequence[str]] = SYLLABLES
-    tuned: ClassVar[Mapping[str, Any]] = {"replay.span": 3, "sleep.replays": 20_000}
+    tuned: ClassVar[Mapping[str, Any]] = {
+        "replay.span": 3,
+        "sleep.replays": 20_000,
+        **recurrent_defaults(window=3, rate=5e-3, chunked_rates=(1.5e-2, 1.5e-3)),
+    }
     scored_trials: ClassVar[int] = 270
 
     interval_ms: float = setting(

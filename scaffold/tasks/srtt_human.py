@@ -10,7 +10,7 @@ from scaffold.schedule import Array, Probe, Schedule, Sleep, Trials, Wake
 from scaffold.settings.section import setting
 from scaffold.tasks.base import mean
 from scaffold.tasks.srtt import Communities
-from scaffold.tasks.structure import select
+from scaffold.tasks.structure import recurrent_defaults, select
 
 BLOCK = 201
 CATCHES = 3  # of each kind in a catch block
@@ -35,7 +35,8 @@ class SrttHuman(Communities):
 
     name: ClassVar[str] = "srtt-human"
 
-    members: int = setting(3, "Tokens in a ring; more leave no room for catches", ge=3, le=8)
+    # A block must have room for nine catches in visits that are not neighbours.
+    members: int = setting(3, "Tokens in a ring", paper=True, ge=3, le=8)
     training_blocks: int = setting(10, "Normal blocks before sleep", paper=True, ge=0, le=10_000)
     training_catch_blocks: int = setting(3, "Catch blocks after them", paper=True, ge=1, le=1000)
     retest_blocks: int = setting(1, "Normal blocks after sleep", paper=True, ge=0, le=10_000)
@@ -43,7 +44,11 @@ class SrttHuman(Communities):
     criterion_trials: int = setting(BLOCK, "Consecutive trials that it must hold over", ge=1)
 
     def defaults(self, learner: str, chosen: Mapping[str, Any]) -> dict[str, Any]:
-        return super().defaults(learner, chosen)
+        return super().defaults(learner, chosen) | {
+            # Catches add many contexts, so the span is cut to what the direction rule needs.
+            "replay.span": 2 * self.members,
+            **recurrent_defaults(2 * self.members + 2, rate=5e-3, chunked_rates=(5e-3, 5e-3)),
+        }
 
     def schedule(self, rng: np.random.Generator) -> Schedule:
         stream, catches, first_test, second_test = rng.spawn(4)

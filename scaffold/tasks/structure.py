@@ -57,6 +57,24 @@ class StructureTask(StreamTask):
         return Schedule(self.tokens, [training, *probes, Sleep(), retest, *probes])
 
 
+def recurrent_defaults(
+    window: int, rate: float, chunked_rates: tuple[float, float]
+) -> dict[str, Any]:
+    """Both RNNs, for a few thousand tokens. The naive one replays as often as the spiking model."""
+    return {
+        "rnn.window": window,
+        "rnn.rate": rate,
+        "rnn.replay": True,
+        "chunked.window": window,
+        "chunked.rate": chunked_rates[0],
+        "chunked.rate_after_sleep": chunked_rates[1],
+        # With the paper's carried state and no clipping, these rates can make it diverge.
+        "chunked.start": "zero",
+        "chunked.momentum": 0.9,
+        "chunked.clip": 5.0,
+    }
+
+
 def contrast(trials: Trials) -> float:
     """Orhan et al.'s score: surprise on the closing stretch minus that on the last repeat."""
     closing = trials["stretch"] == Stretch.CLOSING

@@ -1,0 +1,50 @@
+"""Saffran, Barascud and Al Roumi for every learner, asleep and awake. See docs/structure.md."""
+
+from pathlib import Path
+
+import numpy as np
+
+import scaffold
+from scaffold.plots.structure import FIGURES
+from scaffold.plots.style import save
+
+RESULTS = Path(__file__).resolve().parents[1] / "results"
+LEARNERS = ["spiking", "rnn", "chunked-rnn", "ngram"]
+MEASURES = {
+    "saffran": "word$|^contrast",
+    "barascud": "^delay|^detected|^false|^contrast",
+    "alroumi": "slope$|^contrast_(familiar|new)$|^surprise_new",
+}
+
+
+def cohort(protocol, settings=None):
+    return scaffold.run(protocol, learners=LEARNERS, subjects=10, seed=0, settings=settings or {})
+
+
+def write_table(result, measures, path, phase="retest"):
+    """The median and range over subjects of each measure that matches the pattern."""
+    rows = result.summary[result.summary.phase == phase].set_index(["learner", "condition"])
+    values = rows.filter(regex=measures)
+    # An empty delay is a miss. It counts as the longest, and is not left out.
+    values = values.fillna({name: np.inf for name in values if name.startswith("delay")})
+    long = values.melt(var_name="measure", ignore_index=False)
+    groups = long.groupby(["measure", "learner", "condition"], sort=False).value
+    path.parent.mkdir(parents=True, exist_ok=True)
+    groups.agg(["median", "min", "max"]).round(3).to_csv(path)
+
+
+def main():
+    for protocol, measures in MEASURES.items():
+        result = cohort(protocol)
+        write_table(result, measures, RESULTS / f"structure/{protocol}.csv")
+        for stem, plot in FIGURES[protocol].items():
+            save(plot(result), RESULTS / f"structure/{protocol}-{stem}")
+        if protocol == "saffran":
+            rows = result.summary.query("phase == 'retest'")
+            prefers = rows.surprise_word < rows.surprise_part_word
+            print("Subjects less surprised by words than by part-words:")
+            print(prefers.groupby([rows.learner, rows.condition], sort=False).sum().to_string())
+
+
+if __name__ == "__main__":
+    main()
