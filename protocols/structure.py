@@ -18,7 +18,9 @@ MEASURES = {
 
 
 def cohort(protocol, settings=None):
-    return scaffold.run(protocol, learners=LEARNERS, subjects=10, seed=0, settings=settings or {})
+    return scaffold.run(
+        protocol, learners=LEARNERS, subjects=10, seed=0, engine="fast", settings=settings or {}
+    )
 
 
 def write_table(result, measures, path, phase="retest"):
@@ -30,7 +32,7 @@ def write_table(result, measures, path, phase="retest"):
     long = values.melt(var_name="measure", ignore_index=False)
     groups = long.groupby(["measure", "learner", "condition"], sort=False).value
     path.parent.mkdir(parents=True, exist_ok=True)
-    groups.agg(["median", "min", "max"]).round(3).to_csv(path)
+    groups.agg(["median", "min", "max"]).dropna().round(3).to_csv(path)
 
 
 def main():

@@ -20,7 +20,15 @@ __all__ = [
 ]  # fmt: skip
 
 # Searched in order, the lightest first.
-_MODULES = ("errors", "schedule", "settings.section", "tasks.base", "spiking.tempotron", "result", "api")
+_MODULES = (
+    "errors",
+    "schedule",
+    "settings.section",
+    "tasks.base",
+    "spiking.tempotron",
+    "result",
+    "api",
+)
 
 
 def __getattr__(name: str) -> Any:

@@ -37,7 +37,9 @@ def assemble(experiment: Experiment, outcomes: Mapping[str, Outcome]) -> Result:
         "settings": experiment.toml(),
         "tokens": json.dumps(list(schedule.tokens)),
         "inputs": json.dumps(experiment.inputs),
-        "versions": json.dumps({"scaffold": __version__} | {name: version(name) for name in PACKAGES}),
+        "versions": json.dumps(
+            {"scaffold": __version__} | {name: version(name) for name in PACKAGES}
+        ),
         "failures": json.dumps(failures),
     }
     members: dict[str, dict[int, dict]] = defaultdict(dict)
@@ -58,7 +60,13 @@ def _summary(experiment: Experiment, pairs: Sequence[tuple[Entry, Outcome]]) -> 
     """A variable for each measure. Where a job does not exist or failed, all are missing."""
     phases = list(dict.fromkeys(phase for _, outcome in pairs for phase in outcome.measures))
     learners, conditions = list(experiment.learners), list(experiment.conditions)
-    shape = (len(experiment.points), len(learners), len(conditions), experiment.run.subjects, len(phases))
+    shape = (
+        len(experiment.points),
+        len(learners),
+        len(conditions),
+        experiment.run.subjects,
+        len(phases),
+    )
     columns: dict[str, Array] = {}
     for entry, outcome in pairs:
         cell = (entry.point, learners.index(entry.learner), conditions.index(entry.condition))
@@ -68,7 +76,7 @@ def _summary(experiment: Experiment, pairs: Sequence[tuple[Entry, Outcome]]) -> 
                     text = isinstance(value, str)
                     columns[name] = np.full(shape, "", object) if text else np.full(shape, np.nan)
                 columns[name][(*cell, entry.job.subject.number, phases.index(phase))] = value
-    coords = experiment.axes | {
+    coords: dict[str, list] = experiment.axes | {
         "learner": learners,
         "condition": conditions,
         "subject": list(range(experiment.run.subjects)),

@@ -134,7 +134,7 @@ def plot(
 @app.command()
 def settings(
     protocol: Protocol,
-    learner: Annotated[str, Option(help="Whose defaults, where a protocol has several")] = "spiking",
+    learner: Annotated[str, Option(help="Whose defaults to show")] = "spiking",
     model: Model = None, sets: Sets = None, file: File = None, column: Column = None,
 ) -> None:  # fmt: skip
     """Print every setting as TOML, with its meaning and whose value it is."""

@@ -1,6 +1,6 @@
 """Doing jobs: here, on the local cores or on a Dask cluster, through one executor interface."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import Executor, as_completed
 from contextlib import ExitStack, contextmanager
 from datetime import timedelta
@@ -53,7 +53,7 @@ def forecast(experiment: Experiment, workers: int | None) -> str:
 
 def execute(
     entries: Sequence[Entry], workers: int | None, scheduler: Any
-) -> Iterator[list[tuple[Entry, Outcome]]]:
+) -> Generator[list[tuple[Entry, Outcome]], None, None]:
     """Batches of outcomes, as they arrive."""
     if not entries:
         return

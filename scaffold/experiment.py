@@ -84,7 +84,7 @@ class Experiment:
         self._unfixed: set[str] = set()  # keys in which another job differs from that
 
         # What a job costs decides the engine, which is in turn one of the job's settings.
-        self.engine = self.run.engine
+        self.engine: str = self.run.engine
         self.entries = list(self._entries())
         if "spiking" not in self.learners:
             self.engine = "none"
@@ -196,7 +196,7 @@ class Experiment:
         cost = estimate(learner, schedule_for(settings, subject), settings)
         return settings, cost, digest, {key: final[key] for key in self.drawn}
 
-    def _auto_engine(self) -> Any:
+    def _auto_engine(self) -> str:
         if any(entry.job.settings.brian2 != Brian2() for entry in self.entries):
             return "brian2"
         small = sum(entry.cost.brian2_seconds for entry in self.entries) <= BRIAN2_SECONDS

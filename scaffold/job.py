@@ -53,7 +53,9 @@ def do(job: Job) -> Outcome:
     outcome = Outcome()
     for name, phase in zip(schedule.names, schedule.awake, strict=True):
         if isinstance(phase, Wake):
-            owned = {key.split(".", 1)[1]: t for key, t in trials.items() if key.startswith(f"{name}.")}
+            owned = {
+                key.split(".", 1)[1]: t for key, t in trials.items() if key.startswith(f"{name}.")
+            }
             measures = job.settings.task.measure(trials[name], owned)
             measures["trials"] = len(trials[name]["correct"])
             outcome.measures[name] = {key: float(value) for key, value in measures.items()}
@@ -74,7 +76,7 @@ def mark(schedule: Schedule, record: Record) -> dict[str, Trials]:
     """Compare a learner's scores with the answers, phase by phase."""
     if len(record.scores) != len(schedule.awake):
         raise InputError(
-            f"The learner scored {len(record.scores)} phases; the schedule has {len(schedule.awake)}."
+            f"The learner scored {len(record.scores)} phases, not {len(schedule.awake)}."
         )
     marked, belief = {}, even_belief()
     for index, (name, phase) in enumerate(zip(schedule.names, schedule.awake, strict=True)):

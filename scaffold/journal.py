@@ -46,7 +46,9 @@ class Journal:
     def add(self, outcomes: Mapping[str, Outcome]) -> None:
         lines = []
         for key, outcome in outcomes.items():
-            found = [(g, name, *v) for g, group in outcome.details.items() for name, v in group.items()]
+            found = [
+                (g, name, *v) for g, group in outcome.details.items() for name, v in group.items()
+            ]
             if found:
                 np.savez(self.folder / f"{key}.npz", *(values for *_, values in found))
             lines.append(json.dumps([key, outcome.measures, [entry[:3] for entry in found]]))

@@ -124,7 +124,7 @@ class Result:
         """
         if subject is None:
             each = [
-                self.weights(condition, n, by, snapshot, at) for n in self.tree["subject"].values
+                self.weights(condition, n, by, snapshot, at) for n in self.dataset["subject"].values
             ]
             if any(not np.array_equal(one.pre, each[0].pre) for one in each):
                 raise InputError("These subjects have different assemblies: ask for one at a time.")
@@ -198,7 +198,7 @@ class Result:
         if not self.axes:
             return self.details("spiking", condition, "assemblies", subject)
         kept = self._group("spiking", condition, "assemblies")
-        values = self.tree[self.axes[0]].values[kept.grid_index.values].tolist()
+        values = self.dataset[self.axes[0]].values[kept.grid_index.values].tolist()
         if at not in values or subject != 0:
             raise InputError(f"This sweep has subject 0's weights at {self.axes[0]} = {values}.")
         return kept.isel(grid_index=values.index(at))

@@ -11,7 +11,7 @@ RESAMPLES = 2000
 
 
 def interval(values: ArrayLike, confidence: float = 0.95) -> tuple[float, float]:
-    """A percentile bootstrap interval for the mean. It is the same each time, and needs two values."""
+    """A seeded percentile bootstrap interval for the mean. It needs two values."""
     sample = np.asarray(values, float)
     if len(sample) < 2 or np.isnan(sample).any():
         return np.nan, np.nan
@@ -78,6 +78,7 @@ def criterion(summary: pd.DataFrame) -> pd.DataFrame:
 
 def describe(summary: pd.DataFrame) -> pd.DataFrame:
     """Accuracy, criterion and the effect of sleep, for each group."""
+
     def named(table: pd.DataFrame, name: str) -> pd.DataFrame:
         return table.rename(columns={"mean": name, "low": f"{name}_low", "high": f"{name}_high"})
 
@@ -97,6 +98,8 @@ def overview(summary: pd.DataFrame) -> pd.DataFrame:
         **{
             "accuracy: median (range)": ["{:.2f} ({:.2f}-{:.2f})".format(*row) for row in spread],
             "at criterion": table.reached.astype(str) + "/" + table.subjects.astype(str),
-            "median trials": [f"{n:g}" if n < np.inf else "not reached" for n in table.median_trials],
+            "median trials": [
+                f"{n:g}" if n < np.inf else "not reached" for n in table.median_trials
+            ],
         }
     )

@@ -118,7 +118,7 @@ class Network:
             states,
         )
         if not (np.isfinite(scores).all() and np.isfinite(self.weights).all()):
-            raise Diverged
+            raise Diverged("The RNN diverged: its numbers overflowed.")
         return scores, states
 
 

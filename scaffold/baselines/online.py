@@ -6,7 +6,6 @@ import numpy as np
 
 from scaffold.baselines.bptt import Optimiser
 from scaffold.baselines.network import Diverged, Network, each_item, separate, sliding
-from scaffold.errors import InputError
 from scaffold.schedule import Array, Probe, Record, Schedule, Sleep, Wake
 from scaffold.settings.baselines import Recurrent
 
@@ -48,7 +47,7 @@ class Online:
                     self.record.scores.append(self.probe(phase))
         except Diverged:
             name, (rate, momentum, clip) = self.section, self.optimiser
-            raise InputError(
+            raise Diverged(
                 f"The RNN diverged at a learning rate of {rate:g}: its numbers overflowed. Lower "
                 f"{self.rate_setting} or {name}.momentum (now {momentum:g}), or limit the "
                 f"gradient with {name}.clip (now {clip:g}; 0 is no limit)."

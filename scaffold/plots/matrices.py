@@ -90,8 +90,8 @@ def _draw(matrix: xr.DataArray, limit: float, ax: Axes) -> Any:
         )
     rows, columns = matrix.shape
     image = ax.imshow(
-        _pooled(matrix.values), cmap="RdBu_r", vmin=-limit, vmax=limit, extent=(0, columns, rows, 0),
-        interpolation="nearest",
+        _pooled(matrix.values), cmap="RdBu_r", vmin=-limit, vmax=limit, 
+        extent=(0, columns, rows, 0), interpolation="nearest",
     )  # fmt: skip
     for axis, line, side, name in (
         (ax.xaxis, ax.axvline, "post", "To"), (ax.yaxis, ax.axhline, "pre", "From"),

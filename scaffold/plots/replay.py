@@ -47,7 +47,7 @@ def voltages(
     result: Result, phase: str, event: int | None = None, condition: str = "sleep",
     subject: int = 0, ax: Axes | None = None,
 ) -> Figure:  # fmt: skip
-    """Each token's Tempotron on one trial, with the decision window shaded and the decision marked."""
+    """Each token's Tempotron on one trial, with the window shaded and the decision marked."""
     figure, ax = axes(ax)
     traces = result.details("spiking", condition, "voltages", subject)
     found = np.flatnonzero((traces.during == phase) & (event is None or traces.event == event))
@@ -76,7 +76,7 @@ def voltages(
 def overview(result: Result, condition: str = "sleep") -> Figure:
     """Replay and readout in the first and last wake phase, the night's weights, and the errors."""
     figure = canvas(11, 6.8)
-    top, bottom = figure.subfigures(2, 1, height_ratios=[1.35, 1])
+    top, bottom = np.ravel(figure.subfigures(2, 1, height_ratios=[1.35, 1]))  # type: ignore[arg-type]
     examples, curves = top.subfigures(1, 2, width_ratios=[1.45, 1])
     phases = result.phases("spiking", condition)
     shown = [phases[0], phases[-1]]

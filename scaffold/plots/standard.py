@@ -18,7 +18,7 @@ def standard_figures(result: Result) -> dict[str, Callable[[Result], Figure]]:
     """The figures that this result has the data for, by file name."""
     figures: dict[str, Callable[[Result], Figure]] = {}
     spiking = [condition for learner, condition in result.groups if learner == "spiking"]
-    condition = "sleep" if "sleep" in spiking else next(iter(spiking), None)
+    condition = "sleep" if "sleep" in spiking else next(iter(spiking), "")
     kept = result.tree["spiking"][condition].children if "spiking" in result.tree else {}
     if result.axes:
         for measure in ("accuracy", "reached", "completion"):
@@ -27,7 +27,7 @@ def standard_figures(result: Result) -> dict[str, Callable[[Result], Figure]]:
             ):
                 figures[measure] = partial(sweeps.grid, measure=measure)
         if "assemblies" in kept:
-            figures["weights"] = partial(matrices.along_sweep, condition=str(condition))
+            figures["weights"] = partial(matrices.along_sweep, condition=condition)
         return figures
     if result.summary.empty:  # a schedule of probes alone
         return figures
@@ -35,9 +35,9 @@ def standard_figures(result: Result) -> dict[str, Callable[[Result], Figure]]:
     if "accuracy_position_0" in result.summary:
         figures["positions"] = learning.positions
     if "assemblies" in kept:
-        figures["weights"] = partial(matrices.night, condition=str(condition))
+        figures["weights"] = partial(matrices.night, condition=condition)
     if "voltages" in kept:
-        figures["overview"] = partial(replay.overview, condition=str(condition))
+        figures["overview"] = partial(replay.overview, condition=condition)
     return figures | (structure.FIGURES | human.FIGURES).get(result.protocol, {})
 
 

@@ -30,6 +30,8 @@ from scaffold.tasks.saffran import Kind
 from scaffold.tasks.structure import MATERIALS
 
 Plot = Callable[..., Figure]
+RATED = np.array(list(COMPLEXITY.values()))
+RATED_RANGE = np.array([RATED.min(), RATED.max()])
 MISSED = 66  # where a median delay that does not exist is drawn: past the end of every trial
 
 
@@ -115,26 +117,29 @@ def complexity(
 ) -> Figure:
     """Contrast on each rated pattern, and the least-squares line through the medians.
 
-    People's line has an axis of its own: it is in other units, so compare only its direction.
+    People's slope, from `human_complexity`, is in other units: compare only its direction.
     """
     figure, ax = axes(ax)
     learner = learner or learners(result)[0]
-    rated = np.array(list(COMPLEXITY.values()))
-    ends = np.array([rated.min(), rated.max()])
     conditions = list(series(result, learner, phase))
     for shift, (_, rows, line) in zip(_shifts(len(conditions)), conditions, strict=True):
         scores = rows[[column("contrast", material, name) for name in COMPLEXITY]].to_numpy()
         low, median, high = np.quantile(scores, [0.25, 0.5, 0.75], axis=0)
-        (fit,) = ax.plot(ends, np.polyval(np.polyfit(rated, median, 1), ends), **line)
+        (fit,) = ax.plot(RATED_RANGE, np.polyval(np.polyfit(RATED, median, 1), RATED_RANGE), **line)
         spread = [median - low, high - median]
-        ax.errorbar(rated + shift, median, spread, fmt="o", ms=3, lw=0.8, color=fit.get_color())
+        ax.errorbar(RATED + shift, median, spread, fmt="o", ms=3, lw=0.8, color=fit.get_color())
     ax.axhline(0, color="0.8", lw=0.8, zorder=0)
     ax.set(xlabel="Complexity", ylabel="Contrast (bits)", title=f"{learner}: {material}")
-    people = ax.twinx()
-    people.plot(ends, HUMAN_INTERCEPT + HUMAN_SLOPE * ends, "k--")
-    people.set(ylabel="People's d′ (dashed)", ylim=(0, HUMAN_INTERCEPT))
-    people.spines["right"].set_visible(True)
     ax.legend()
+    return figure
+
+
+@styled
+def human_complexity(ax: Axes | None = None) -> Figure:
+    """The line that Al Roumi et al. fitted to people's detection of a deviant sound."""
+    figure, ax = axes(ax)
+    ax.plot(RATED_RANGE, HUMAN_INTERCEPT + HUMAN_SLOPE * RATED_RANGE, "k--")
+    ax.set(xlabel="Complexity", ylabel="d′ for a deviant", title="people", ylim=(0, None))
     return figure
 
 
@@ -172,16 +177,27 @@ def compare_columns(
     ax.legend()
 
 
-def panels(plot: Plot, rows: Sequence[dict[str, Any]] = ({},)) -> Callable[[Result], Figure]:
+def panels(
+    plot: Plot, rows: Sequence[dict[str, Any]] = ({},), beside: Plot | None = None
+) -> Callable[[Result], Figure]:
     """A figure with a column for each learner, and a row for each set of `plot`'s arguments."""
 
     @styled
     def draw(result: Result) -> Figure:
         names = learners(result)
-        figure = canvas(3.2 * len(names), 2.3 * len(rows))
-        grid = figure.subplots(len(rows), len(names), squeeze=False)
-        for ax, (row, learner) in zip(grid.flat, product(rows, names), strict=True):
-            plot(result, learner, ax=ax, **row)
+        columns = len(names) + bool(beside)
+        figure = canvas(max(2.7 * columns, 4), 2 * len(rows) + 0.4)
+        grid = figure.add_gridspec(len(rows), columns)
+        legend: dict[str, Any] = {}
+        for (row, arguments), (place, learner) in product(enumerate(rows), enumerate(names)):
+            ax = figure.add_subplot(grid[row, place])
+            plot(result, learner, ax=ax, **arguments)
+            handles, labels = ax.get_legend_handles_labels()
+            legend |= dict(zip(labels, handles, strict=True))
+            ax.legend().remove()
+        if beside:
+            beside(ax=figure.add_subplot(grid[-1, -1]))
+        figure.legend(legend.values(), legend.keys(), loc="outside upper center", ncols=4)
         return figure
 
     return draw
@@ -216,6 +232,6 @@ FIGURES: dict[str, dict[str, Callable[[Result], Figure]]] = {
     },
     "alroumi": {
         "surprise": _along_trials(SHOWN_PATTERNS),
-        "complexity": panels(complexity, BY_MATERIAL),
+        "complexity": panels(complexity, BY_MATERIAL, beside=human_complexity),
     },
 }

@@ -39,7 +39,9 @@ class Code:
             runs = [np.asarray(phase.items) for phase in schedule.awake]
             slots = runs[0].shape[1]
         if context:
-            keys = np.unique(np.concatenate([combinations(r, context, alphabet) for r in runs], None))
+            keys = np.unique(
+                np.concatenate([combinations(r, context, alphabet) for r in runs], None)
+            )
         else:
             keys = np.arange(1, alphabet + 1)
         return cls(schedule.tokens, keys[keys > 0], context, slots, settings.hippocampus.assembly)
@@ -74,7 +76,9 @@ class Code:
         kinds, draw = len(self.keys), _Keyed(seed)
         weights = np.empty((self.slots, kinds, self.assembly) * 2)
         for (pre, pre_key), (post, post_key) in product(enumerate(self.keys), repeat=2):
-            weights[:, pre, :, :, post] = draw(pre_key, post_key, sd, (self.slots, self.assembly) * 2)
+            weights[:, pre, :, :, post] = draw(
+                pre_key, post_key, sd, (self.slots, self.assembly) * 2
+            )
         for slot in range(self.slots):
             weights[slot, :, :, slot] = 0
         return weights.reshape(self.cells, self.cells)

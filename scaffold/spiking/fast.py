@@ -39,13 +39,11 @@ class FastEngine:
             np.zeros((code.assemblies, code.cells, code.assembly)),
             np.zeros((code.cells, width), np.float32),
         )
-        self._work = skipping.Work(
-            *np.zeros((2, 2 * code.cells), np.int64),
-            np.full(code.cells, NEVER),
-            np.zeros(code.slots, np.int64),
-            *np.zeros((3, width), np.float32),
-            *np.zeros((2, width), np.int32),
-        )
+        step, cell = np.zeros((2, 2 * code.cells), np.int64)  # a spike and an intrusion each
+        v, current, top = np.zeros((3, width), np.float32)
+        first, last = np.zeros((2, width), np.int32)
+        fired_at, stale = np.full(code.cells, NEVER), np.zeros(code.slots, np.int64)
+        self._work = skipping.Work(step, cell, fired_at, stale, v, current, top, first, last)
 
     @property
     def weights(self) -> Array:

@@ -68,7 +68,7 @@ class Brain:
             return
         name = "sleep" if night == 1 else f"sleep-{night}"
         snapshots, watched_from = recorder.snapshot_times(), sleep.replays - recorder.events
-        plans = night_plans(*self._memories(), self.settings, self.subject, night)
+        plans = night_plans(*self.memories(), self.settings, self.subject, night)
         for done, plan in zip(range(0, sleep.replays, BLOCK), plans, strict=True):
             for start, stop in pieces(done, done + len(plan), [*snapshots, watched_from]):
                 watched = bool(recorder.cells) or start >= watched_from
@@ -122,7 +122,7 @@ class Brain:
             return np.concatenate([stretches(stream) for stream in phase.items])
         return stretches(np.concatenate([*self.experience, phase.items]))[-len(phase.items) :]
 
-    def _memories(self) -> tuple[Array, Array]:
+    def memories(self) -> tuple[Array, Array]:
         """The (memory, slot) kinds that sleep can replay, and which of them are cued."""
         code, items = self.code, np.concatenate(self.experience)
         kinds = code.kinds(items)

@@ -98,7 +98,8 @@ class Network:
         constants = "".join(f"{name} : 1 (shared, constant)\n" for name in model.constants)
         self.cells = cells = b2.NeuronGroup(
             code.cells,
-            cell_equations(settings) + b2.Equations(PARAMETERS + constants + REPLAY_CLOCK + REPLAY_STATE),
+            cell_equations(settings)
+            + b2.Equations(PARAMETERS + constants + REPLAY_CLOCK + REPLAY_STATE),
             method=model.method,
             threshold=SPIKE.format(threshold=model.threshold),
             # Set in the reset, after the synapses have acted, so same-step pairs change nothing.
@@ -195,7 +196,9 @@ def cell_equations(settings: Settings) -> b2.Equations:
     """The cell. Equal time constants get one name, or the exact solution would divide by zero."""
     cell, equations = settings.hippocampus, settings.brian2.equations
     taus = {"tau_lateral": cell.tau_lateral_ms, "tau_pace": cell.tau_pace_ms}
-    equal = [name for name, tau in taus.items() if math.isclose(tau, cell.tau_membrane_ms, rel_tol=1e-7)]
+    equal = [
+        name for name, tau in taus.items() if math.isclose(tau, cell.tau_membrane_ms, rel_tol=1e-7)
+    ]
     return b2.Equations(word_substitute(equations, dict.fromkeys(equal, "tau_membrane")))
 
 

@@ -16,7 +16,7 @@ from scaffold.spiking.code import Code
 def fingerprint(source: str) -> str:
     """Changes with the saved weights."""
     result, condition = _open(source)
-    weights = result.tree[f"spiking/{condition}/cells/readout_weight"].values
+    weights = np.asarray(result.tree[f"spiking/{condition}/cells/readout_weight"])
     return hashlib.sha256(weights.tobytes() + result.tree.attrs["settings"].encode()).hexdigest()
 
 

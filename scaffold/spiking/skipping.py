@@ -9,7 +9,7 @@ Intrusions are not transmitted, so they can be found once the spikes are known. 
 3. `intrude_and_learn`: follow the rest exactly, and change the weights.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
@@ -21,7 +21,11 @@ SCREEN_THRESHOLD = np.float32(1 - 1e-4)  # leaves room for single-precision erro
 
 # Nothing here allocates, so reference counting (Numba's runtime) is off: it would cost more than
 # the arithmetic.
-OPTIONS = {"_nrt": False, "error_model": "numpy", "fastmath": {"contract", "nnan", "nsz"}}
+OPTIONS: dict[str, Any] = {
+    "_nrt": False,
+    "error_model": "numpy",
+    "fastmath": {"contract", "nnan", "nsz"},
+}
 inlined = njit(forceinline=True, **OPTIONS)
 at = np.uint64  # an unsigned index spares Numba its check for a negative one
 
@@ -123,7 +127,10 @@ def screen(
     arrived = 0
     for epoch in range(len(tables.edges) - 1):
         begin, end = tables.edges[epoch], tables.edges[epoch + 1]
-        membrane, psp = np.float32(tables.membrane[end - begin]), np.float32(tables.psp[end - begin])
+        membrane, psp = (
+            np.float32(tables.membrane[end - begin]),
+            np.float32(tables.psp[end - begin]),
+        )
         lateral, rise = np.float32(tables.lateral[end - begin]), np.float32(1) - membrane
         for a in range(count):
             top[a] = v[a] + max(max(current[a], zero) - v[a], zero) * rise
@@ -207,7 +214,10 @@ def settle(
                     else:
                         start, stop = onset, min(onset + drive[slot, member], steps)
                         forced = stop if stop < steps else NEVER
-                    weights, start = synapses.incoming[at(assembly), :, member], max(start, since + 1)
+                    weights, start = (
+                        synapses.incoming[at(assembly), :, member],
+                        max(start, since + 1),
+                    )
                     step = first_crossing(weights, tables, work, spikes, onset, start, stop)
                     step = min(step, forced)
                     if step != before:
@@ -249,7 +259,7 @@ def intrude_and_learn(
     backward: int, plastic: bool,
 ) -> int:  # fmt: skip
     """Append the event's intrusions to its spikes, and return the number of both."""
-    assemblies, cells, members = synapses.incoming.shape
+    assemblies, _, members = synapses.incoming.shape
     slots, total = len(kinds), spikes
     per_slot = assemblies // slots
     screen(synapses.envelope, tables, work, spikes, backward, 0, len(work.v))
@@ -267,16 +277,23 @@ def intrude_and_learn(
                 continue
             touched = 0
             for member in range(members):
-                weights, cell = synapses.incoming[at(assembly), :, member], assembly * members + member
+                weights, cell = (
+                    synapses.incoming[at(assembly), :, member],
+                    assembly * members + member,
+                )
                 step = first_crossing(weights, tables, work, spikes, onset, start, stop)
                 if step != NEVER:
                     work.step[total], work.cell[total] = step, cell
                     total += 1
                     if plastic:
-                        touched = max(touched, pair(weights, tables.depression, work, spikes, step, own))
+                        touched = max(
+                            touched, pair(weights, tables.depression, work, spikes, step, own)
+                        )
                 step = work.fired_at[at(cell)]
                 if plastic and step != NEVER:
-                    touched = max(touched, pair(weights, tables.potentiation, work, spikes, step, own))
+                    touched = max(
+                        touched, pair(weights, tables.potentiation, work, spikes, step, own)
+                    )
             for n in range(touched):
                 bound_weights(synapses, work.cell[n], assembly)
     return total
@@ -294,7 +311,9 @@ def play(
     filled = 0
     while event < len(kinds) and filled + len(work.step) <= out.shape[1]:
         direction = int(backward[event])
-        total = spikes = settle(synapses, tables, work, kinds[event], drive[event], onsets, direction)
+        total = spikes = settle(
+            synapses, tables, work, kinds[event], drive[event], onsets, direction
+        )
         if plastic or intrusions:
             total = intrude_and_learn(
                 synapses, tables, work, spikes, kinds[event], onsets, direction, plastic

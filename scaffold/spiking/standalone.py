@@ -54,13 +54,13 @@ def own_device(device: CPPStandaloneDevice) -> Iterator[None]:
 class Build:
     """A network and its executable."""
 
-    def __init__(self, code: Code, settings: Settings) -> None:
+    def __init__(self, code: Code, settings: Settings, model: type[Network] = Network) -> None:
         self.device = CPPStandaloneDevice()
         self._folder = tempfile.TemporaryDirectory(prefix="scaffold-brian2-")
         self.folder = Path(self._folder.name)
         with own_device(self.device):
             try:
-                self.model = Network(code, settings)
+                self.model = model(code, settings)
                 self.model.network.run(BLOCK * MAX_STEPS * self.model.clock.dt, namespace={})
             except Exception as error:  # Brian2 has no common class for a faulty model
                 cause = error.__cause__ or error
@@ -85,11 +85,10 @@ class Build:
                 Path(shutil.copy(program, cached.with_suffix(".part"))).replace(cached)
 
     def run(self, inputs: dict[Any, Any]) -> None:
-        try:
-            self.device.run(with_output=False, run_args=inputs)
-        finally:
-            for used in self.folder.glob("static_arrays/init_*"):
-                used.unlink()
+        # Inputs would pile up, and writing over a file is far slower than writing a new one.
+        for used in [*self.folder.glob("static_arrays/init_*"), *self.folder.glob("results/*")]:
+            used.unlink()
+        self.device.run(with_output=False, run_args=inputs)
 
 
 def build_for(code: Code, settings: Settings) -> Build:
@@ -140,5 +139,5 @@ class Brian2Engine:
             if not np.isfinite(values).all():
                 raise InputError(f"The brian2.* settings drive {name} to NaN or infinity.")
         event, step = np.divmod(np.rint(time / model.clock.dt_).astype(np.int64), plan.steps)
-        columns = (column.astype(np.int32) for column in (event, step, cell))
-        return Spikes(*columns, intruded).in_order()
+        event, step, cell = np.array([event, step, cell], np.int32)
+        return Spikes(event, step, cell, intruded).in_order()

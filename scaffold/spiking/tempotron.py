@@ -122,7 +122,9 @@ def _find_peaks(
         v[n], current[n], heard[n], peak[n], t_max[n] = 0, 0, 0, -math.inf, opens
     now, arrived = 0.0, 0
     while True:
-        until = min(closes if now >= opens else opens, time[arrived] if arrived < len(time) else closes)
+        until = min(
+            closes if now >= opens else opens, time[arrived] if arrived < len(time) else closes
+        )
         if peak[0] == -math.inf and now >= opens:
             until = now  # the window opens at 0, which is a candidate too
         gap = until - now

@@ -10,6 +10,7 @@ from scaffold.tasks.srtt import Srtt, SrttTransfer
 from scaffold.tasks.srtt_human import SrttHuman
 
 TASKS: tuple[type[Task], ...] = (
-    NumberReduction, Mirror, Srtt, SrttTransfer, SrttHuman, SequenceFile, Saffran, Barascud, AlRoumi,
+    NumberReduction, Mirror, Srtt, SrttTransfer, SrttHuman, SequenceFile, Saffran, Barascud,
+    AlRoumi,
 )  # fmt: skip
 PROTOCOLS = {task.name: task for task in TASKS}

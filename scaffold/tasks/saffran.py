@@ -42,7 +42,7 @@ class Saffran(StructureTask):
     tuned: ClassVar[Mapping[str, Any]] = {
         "replay.span": 3,
         "sleep.replays": 20_000,
-        **recurrent_defaults(window=3, rate=5e-3, chunked_rates=(1.5e-2, 1.5e-3)),
+        **recurrent_defaults(window=2, rate=5e-3, chunked_rates=(1.5e-2, 1.5e-3)),
     }
     scored_trials: ClassVar[int] = 270
 

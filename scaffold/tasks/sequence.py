@@ -40,9 +40,12 @@ class SequenceFile(StreamTask):
     file: str = setting("", "A text, CSV or TSV file of tokens")
     column: str = setting("", "The column that has the tokens, if the file is a table")
     episode_length: Annotated[int, Field(ge=2, le=60)] | Literal["auto", "stream"] = setting(
-        "auto", "Tokens in an episode (2 to 60), or stream; auto is a stream unless that is in doubt"
+        "auto",
+        "Tokens in an episode (2 to 60), or stream; auto is a stream unless that is in doubt",
     )
-    retest: int = setting(0, "Trials after sleep; 0 is 4,000 tokens or 300 episodes, or a third", ge=0)
+    retest: int = setting(
+        0, "Trials after sleep; 0 is 4,000 tokens or 300 episodes, or a third", ge=0
+    )
 
     _content: Content | None = PrivateAttr(None)  # travels with the settings to other computers
 
@@ -54,7 +57,9 @@ class SequenceFile(StreamTask):
     @model_validator(mode="after")
     def _read(self) -> Self:
         if self.file:
-            self._content = _content(read_text(Path(self.file)), self.file, self.column, self.episode_length)
+            self._content = _content(
+                read_text(Path(self.file)), self.file, self.column, self.episode_length
+            )
         return self
 
     @property
@@ -81,8 +86,12 @@ class SequenceFile(StreamTask):
             cells = [kinds * slots * settings.hippocampus.assembly for kinds in self._content.kinds]
             context = max(n for n in range(3) if n == 0 or cells[n] <= AFFORDABLE_CELLS)
             if context < 2 and learner == "spiking":
-                _say(f"hippocampus.context is lowered to {context}: 2 would need {cells[2]:,} cells.")
-        needed = slots + context + self.retest if self.retest else math.ceil(1.5 * (slots + context))
+                _say(
+                    f"hippocampus.context is lowered to {context}: 2 would need {cells[2]:,} cells."
+                )
+        needed = (
+            slots + context + self.retest if self.retest else math.ceil(1.5 * (slots + context))
+        )
         if len(self._content.items) < needed:
             raise InputError(
                 f"{self.file} has {len(self._content.items)} tokens. It needs at least {needed}, so "

@@ -25,7 +25,9 @@ def read_tokens(text: str, column: str, episode_length: int | str) -> list[str]:
     try:
         rows = [[cell] for cell in _column(text, column.strip())] if column else _typed(text)
     except csv.Error as error:
-        raise InputError(f"It has a quotation mark that is not closed or not doubled ({error}).") from None
+        raise InputError(
+            f"It has a quotation mark that is not closed or not doubled ({error})."
+        ) from None
     words = [word for row in rows for word in row]
     if _are_runs(words, episode_length):
         rows = [list(word) for word in words]
@@ -35,7 +37,9 @@ def read_tokens(text: str, column: str, episode_length: int | str) -> list[str]:
         _check_episodes(rows, episode_length)
     words = [word for row in rows for word in row]
     # Spreadsheets and pandas save 1 as 1.0 when its column has an empty cell.
-    plain = {word: found[1] if (found := WHOLE_NUMBER.fullmatch(word)) else word for word in set(words)}
+    plain = {
+        word: found[1] if (found := WHOLE_NUMBER.fullmatch(word)) else word for word in set(words)
+    }
     return [plain[word] for word in words]
 
 
@@ -43,7 +47,10 @@ def _table(text: str, delimiter: str) -> Iterator[list[str]]:
     """Rows that are not blank, with their cells trimmed."""
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     for row in reader:
-        if any("\n" in cell for cell in row) and sum(cell.count("\n") for cell in row) > TITLE_LINES:
+        if (
+            any("\n" in cell for cell in row)
+            and sum(cell.count("\n") for cell in row) > TITLE_LINES
+        ):
             raise csv.Error(f"before line {reader.line_num}")
         if any(cells := [cell.strip() for cell in row]):
             yield cells
@@ -53,7 +60,9 @@ def _delimiter(text: str) -> str:
     """The one that the most lines have."""
     lines = re.sub(r'"[^"\n]*"', "", text[:100_000]).splitlines()
     # Beside semicolons or tabs, a comma is a decimal sign; so it loses a tie.
-    return max(";\t,", key=lambda mark: sum(mark in line.strip(" \t" * (mark != "\t")) for line in lines))
+    return max(
+        ";\t,", key=lambda mark: sum(mark in line.strip(" \t" * (mark != "\t")) for line in lines)
+    )
 
 
 def _column(text: str, name: str) -> list[str]:
@@ -78,7 +87,9 @@ def _typed(text: str) -> Rows:
     """The words of each line, below any title or header."""
     table = list(_table(text, _delimiter(text)))
     rows = [[word for cell in row for word in re.split(r"[\s,;]+", cell) if word] for row in table]
-    if any(len(word) >= RUN_LENGTH and word.isalnum() for row in rows[:TITLE_LINES] for word in row):
+    if any(
+        len(word) >= RUN_LENGTH and word.isalnum() for row in rows[:TITLE_LINES] for word in row
+    ):
         first = next(n for n, row in enumerate(rows) if max(map(len, row), default=0) >= RUN_LENGTH)
         if all(len(row) == 1 for row in rows[first:]):
             return rows[first:]
@@ -93,7 +104,9 @@ def _typed(text: str) -> Rows:
         below = Counter(len(cells) for cells in table[first : first + 100]).most_common(1)[0][0]
         if len(filled) > 1 and len(table[line]) == below > 1 and len(table) > first + 1:
             if sum(map(bool, table[-1])) > 1:
-                raise InputError(f"It is a table. Choose a --column from: {', '.join(filled)[:400]}.")
+                raise InputError(
+                    f"It is a table. Choose a --column from: {', '.join(filled)[:400]}."
+                )
     else:
         first = 0  # nothing recurs, so this is no title
     return rows[first:]

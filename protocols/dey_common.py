@@ -1,0 +1,87 @@
+"""What the scripts for the figures of Dey et al. share."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import scaffold
+from scaffold.baselines import chunked, rnn
+from scaffold.baselines.network import Diverged
+from scaffold.plots.style import band, save
+
+OUT = Path(__file__).resolve().parents[1] / "results/dey"
+SUBJECTS = 10
+BIN = 1000  # tokens in each point of an error curve, as in the paper
+TOKENS = {
+    "srtt": {"task.training": 40_000, "task.retest": 200_000},
+    "srtt-transfer": {"task.training": 40_000, "task.retest": 100_000, "task.novel": 140_000},
+}
+
+
+def cohort(learner, model=None, settings=None, protocol="srtt", condition="sleep"):
+    """Run one group. A subject whose network diverges is kept, as one who only guesses."""
+    learn = {"rnn": rnn.learn, "chunked-rnn": chunked.learn}[learner]
+
+    def network(schedule, settings, subject):
+        try:
+            return learn(schedule, settings, subject)
+        except Diverged:
+            trials = [len(schedule.targets(phase)) for phase in schedule.awake]
+            guesses = [np.zeros((count, len(schedule.tokens))) for count in trials]
+            return scaffold.Record(guesses, details={"diverged": {"flag": ((), np.array(True))}})
+
+    return scaffold.run(
+        protocol,
+        learners=[network],
+        conditions=[condition],
+        subjects=SUBJECTS,
+        seed=0,
+        model=model,
+        settings=TOKENS[protocol] | (settings or {}),
+    )
+
+
+def draw_error(ax, result, phases=("training", "retest"), **line):
+    """Draw the error curve over these phases, and return their row of the table."""
+    (group,) = result.groups
+    correct = np.hstack([result.trials(*group, phase)["correct"] for phase in phases])
+    error = 1 - correct.reshape(SUBJECTS, -1, BIN).mean(axis=2)
+    band(ax, (1 + np.arange(error.shape[1])) * BIN / 1000, error, linewidth=0.9, **line)
+
+    rows = result.summary[result.summary.phase.isin(phases)]
+    last = rows[rows.phase == phases[-1]]
+    earlier = rows.groupby("subject").trials.cumsum() - rows.trials
+    reached = (earlier + rows.trials_to_criterion).groupby(rows.subject).min()
+    # A subject who never reaches criterion counts as the slowest, and is not left out.
+    tokens = np.median(reached.to_numpy(float, na_value=np.inf))
+    diverged = result.tree["/".join(group)].children.get("diverged")
+    return {
+        "solved": (last.accuracy_position_2 >= 0.95).sum(),
+        "diverged": diverged.sizes["recorded_subject"] if diverged is not None else 0,
+        "subjects": len(last),
+        "accuracy": last.accuracy.median(),
+        "accuracy_position_2": last.accuracy_position_2.median(),
+        "tokens_to_criterion": f"{tokens:.0f}" if np.isfinite(tokens) else "not reached",
+    }
+
+
+def finish_curves(figure, grid, entries=6, xlabel="Tokens experienced (thousands)"):
+    """Label the panels, and mark the error of a learner that must guess only the entry."""
+    floor = (1 - 1 / entries) / 4
+    for ax in np.ravel(grid):
+        ax.axhline(floor, color="black", linestyle=":", linewidth=0.8, label="Best possible")
+        ax.set_ylim(floor - 0.05, 0.45)
+    figure.supxlabel(xlabel, fontsize="medium")
+    figure.supylabel(f"Prediction error (median and quartiles of {SUBJECTS})", fontsize="medium")
+
+
+def legend_above(figure, ax, columns):
+    figure.legend(*ax.get_legend_handles_labels(), loc="outside upper center", ncols=columns)
+
+
+def write(name, figure, table):
+    save(figure, OUT / name)
+    table = pd.DataFrame(table).round(3)
+    table.to_csv(OUT / f"{name}.csv", index=False)
+    print(table.to_string(index=False))
