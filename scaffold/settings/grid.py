@@ -11,7 +11,7 @@ from scaffold.settings.layers import type_of
 from scaffold.settings.section import Section
 
 MAX_POINTS = 100_000
-RANGES = {"lin": np.linspace, "log": np.geomspace}
+RANGES: dict[str, Any] = {"lin": np.linspace, "log": np.geomspace}
 
 
 def axis_values(axis: str, given: Any, task: type[Section]) -> list[Any]:

@@ -43,7 +43,7 @@ def values(settings: Settings) -> Flat:
 @cache
 def fields(task: type[Section]) -> dict[str, FieldInfo]:
     """Every setting of a protocol."""
-    found = {}
+    found: dict[str, FieldInfo] = {}
     for name, field in Settings.model_fields.items():
         section = task if name == "task" else type(field.default)
         if issubclass(section, Section):

@@ -1,13 +1,13 @@
 """Settings of the hippocampus, its replay and the prefrontal readout."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
 from scaffold.settings.section import Section, setting
 
-TIME_CONSTANT = {"ge": 0.01, "le": 1e6}
-COMPRESSION = {"ge": 0.1, "le": 1e6}
+TIME_CONSTANT: dict[str, Any] = {"ge": 0.01, "le": 1e6}
+COMPRESSION: dict[str, Any] = {"ge": 0.1, "le": 1e6}
 
 
 class Hippocampus(Section):

@@ -107,7 +107,7 @@ class Tempotron:
         return *taus, float(unit_current(*taus))
 
 
-@njit(cache=True, error_model="numpy", _nrt=False)
+@njit(cache=True, error_model="numpy", _nrt=False)  # type: ignore[call-overload]
 def _find_peaks(
     time: Array, afferent: Array, weights: Array, kernel: tuple[float, float, float], opens: float,
     closes: float, shunt: bool, peak: Array, t_max: Array, state: Array,

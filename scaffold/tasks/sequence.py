@@ -110,7 +110,7 @@ class SequenceFile(StreamTask):
             raise InputError(
                 f"{self.file} has {len(items)} trials, and needs at least {max(3, retest + 1)}."
             )
-        phases = [Wake(items[:-retest]), Sleep(), Wake(items[-retest:])]
+        phases = (Wake(items[:-retest]), Sleep(), Wake(items[-retest:]))
         return Schedule(self._content.tokens, phases, cue)
 
 
