@@ -29,6 +29,9 @@ OPTIONS: dict[str, Any] = {
 inlined = njit(forceinline=True, **OPTIONS)
 at = np.uint64  # an unsigned index spares Numba its check for a negative one
 
+Triple = tuple[Any, Any, Any]  # an epoch's highest voltage, and the voltage and current at its end
+Input = tuple[Array, Triple]  # a spike's row of the envelope, and what a unit weight adds
+
 
 class Synapses(NamedTuple):
     incoming: Array  # [assembly, pre, member]: the weights, with an assembly's side by side
@@ -111,6 +114,25 @@ def first_crossing(
 
 
 @inlined
+def next_input(
+    envelope: Array, tables: Tables, work: Work, spikes: int, n: int, end: int, low: int, high: int
+) -> tuple[int, Input]:
+    """The spike after n, and spike n as an input. Past the epoch's end, one without effect."""
+    due = n < spikes and work.step[n] < end
+    lag, cell = (end - work.step[n], work.cell[n]) if due else (0, work.cell[n - 1])
+    peak, psp, lateral = tables.psp_so_far[lag], tables.psp[lag], tables.lateral[lag] * due
+    effect = np.float32(peak), np.float32(psp), np.float32(lateral)
+    return n + due, (envelope[cell, low:high], effect)
+
+
+@inlined
+def receive(spike: Input, assembly: int, bounds: Triple) -> Triple:
+    row, (peak, psp, lateral) = spike
+    weight, (top, v, current) = row[assembly], bounds
+    return top + max(weight, np.float32(0)) * peak, v + weight * psp, current + weight * lateral
+
+
+@inlined
 def screen(
     envelope: Array, tables: Tables, work: Work, spikes: int, backward: int, low: int, high: int
 ) -> None:
@@ -137,15 +159,14 @@ def screen(
             v[a] = v[a] * membrane + current[a] * psp
             current[a] *= lateral
         while arrived < spikes and work.step[arrived] < end:
-            row, lag = envelope[work.cell[arrived], low:high], end - work.step[arrived]
-            psp, lateral = np.float32(tables.psp[lag]), np.float32(tables.lateral[lag])
-            peak = np.float32(tables.psp_so_far[lag])
+            # Four rows a pass, so that they come from memory together.
+            arrived, one = next_input(envelope, tables, work, spikes, arrived, end, low, high)
+            arrived, two = next_input(envelope, tables, work, spikes, arrived, end, low, high)
+            arrived, three = next_input(envelope, tables, work, spikes, arrived, end, low, high)
+            arrived, four = next_input(envelope, tables, work, spikes, arrived, end, low, high)
             for a in range(count):
-                weight = row[a]
-                top[a] += max(weight, zero) * peak
-                v[a] += weight * psp
-                current[a] += weight * lateral
-            arrived += 1
+                bounds = receive(two, a, receive(one, a, (top[a], v[a], current[a])))
+                top[a], v[a], current[a] = receive(four, a, receive(three, a, bounds))
         headroom = tables.headroom[backward, epoch, low:high]
         for a in range(count):
             possible = top[a] >= headroom[a]
