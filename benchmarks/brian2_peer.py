@@ -5,6 +5,8 @@ import numpy as np
 from scaffold.spiking.network import Network
 from scaffold.spiking.standalone import Build, own_device
 
+REPEATS = 3
+
 
 class Asleep(Network):
     """No monitors: the weights show whether the spikes were the same."""
@@ -40,13 +42,30 @@ def with_constants(settings):
     return settings.model_copy(update={"brian2": model.model_copy(update=texts)})
 
 
+def with_traces(settings):
+    """A trace in each cell, not an exponential in each synapse: faster in a large network."""
+    model = settings.brian2
+    traced = {
+        "equations": model.equations + "dtag/dt = -tag / tau_plus : 1\n",
+        "reset": "tag = 1",
+        "rest": model.rest + "; tag = 0",
+        "potentiation": "w += a_plus * tag_pre",
+        "depression": "w -= a_minus * tag_pre",
+    }
+    return settings.model_copy(update={"brian2": model.model_copy(update=traced)})
+
+
 def run(settings, code, weights, plan):
     """Seconds in Brian2's time loop alone, and the final weights or the (step, cell) of spikes."""
-    build = Build(code, with_constants(settings), Asleep if plan.plastic else Awake)
+    peer = with_traces(settings) if plan.plastic and code.cells > 1000 else settings
+    build = Build(code, with_constants(peer), Asleep if plan.plastic else Awake)
     model = build.model
     with own_device(build.device):
-        build.run(model.inputs(plan, settings) | {model.synapses.w: weights[code.lateral()]})
-        seconds = build.device._last_run_time
+        times = []
+        for _ in range(REPEATS):
+            build.run(model.inputs(plan, settings) | {model.synapses.w: weights[code.lateral()]})
+            times.append(build.device._last_run_time)
+        seconds = np.median(times)
         if plan.plastic:
             return seconds, model.synapses.w[:].copy()
         return seconds, np.array([np.rint(model.spikes.t_[:] / model.clock.dt_), model.spikes.i[:]])

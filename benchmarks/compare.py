@@ -5,6 +5,7 @@ Words choose rows by name. Outputs are checked to agree before a ratio is printe
 
 import sys
 import time
+from importlib.metadata import version
 from importlib.util import find_spec
 
 import brian2_peer
@@ -14,7 +15,7 @@ from workloads import WORKLOADS
 
 from scaffold.spiking.fast import FastEngine
 
-REPEATS = 5
+REPEATS = 9
 
 
 def ours(settings, code, weights, plan):
@@ -56,6 +57,7 @@ def main(words):
     def wanted(name):
         return all(word.lower() in name.lower() for word in words)
 
+    print(f"Brian2 {version('brian2')}\n")
     print("| Work | Brian2, µs an event | Ours | Reading the rows | Ratio | Aim |", flush=True)
     print("|---|--:|--:|--:|--:|--:|")
     for workload in WORKLOADS:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import njit
 
-from scaffold.baselines.lanes import LANES, load, spread, store, total, where_positive
+from scaffold.lanes import LANES, load, spread, store, total, where
 from scaffold.schedule import Array
 
 # A layer's rows are, in order: a one-hot input, the layer below, its own last state, its biases.
@@ -30,6 +30,7 @@ LAYER = np.dtype(
 TRIAL = np.dtype([("begin", np.intp), ("steps", np.int32), ("carry", np.int32)])
 # Adding and subtracting this rounds an idle weight's decaying velocity, which would otherwise
 # become subnormal and slow some CPUs a hundredfold.
+ZERO = np.float32(0)
 TINY = 1e-20
 
 # Nothing here allocates, and counting references to the arrays would take longer than the sums.
@@ -49,7 +50,7 @@ class Optimiser(NamedTuple):
 def start(activity: Array, carry: int) -> None:
     for depth in range(len(activity)):
         for unit in range(0, activity.shape[2], LANES):
-            state = load(activity, (depth, carry, unit)) if carry >= 0 else spread(0)
+            state = load(activity, (depth, carry, unit)) if carry >= 0 else spread(ZERO)
             store(activity, (depth, 0, unit), state)
 
 
@@ -62,7 +63,7 @@ def forward(layers: Array, weights: Array, activity: Array, symbols: Array, tria
         below_row, state_row = layer["below_row"], layer["state_row"]
         for step in range(trial["steps"] if depth == len(layers) - 1 else 1, trial["steps"] + 1):
             for unit in range(0, layer["units"], LANES):
-                drive = spread(0)
+                drive = spread(ZERO)
                 for row in range(layer["bias_row"], layer["rows"]):
                     drive += load(weights, (depth, row, unit))
                 if layer["channel"] >= 0:
@@ -70,12 +71,12 @@ def forward(layers: Array, weights: Array, activity: Array, symbols: Array, tria
                     drive += load(weights, (depth, symbol, unit))
                 for source in range(below):
                     weight = load(weights, (depth, below_row + source, unit))
-                    drive += weight * spread(activity[depth - 1, step, source])
+                    drive += weight * activity[depth - 1, step, source]
                 for source in range(own):
                     weight = load(weights, (depth, state_row + source, unit))
-                    drive += weight * spread(activity[depth, step - 1, source])
+                    drive += weight * activity[depth, step - 1, source]
                 if layer["recurrent"]:
-                    drive = where_positive(drive, drive)
+                    drive = where(drive <= 0, 0, drive)  # NaN stays, so that divergence shows
                 store(activity, (depth, step, unit), drive)
 
 
@@ -97,7 +98,7 @@ def output_error(error: Array, steps: int, scores: Array, target: int) -> None:
     for depth in range(len(error)):
         for step in range(steps + 1):
             for unit in range(0, error.shape[2], LANES):
-                store(error, (depth, step, unit), spread(0))
+                store(error, (depth, step, unit), spread(ZERO))
     for token in range(len(scores)):
         error[-1, steps, token] = np.exp(np.float64(scores[token])) - (token == target)
 
@@ -129,7 +130,7 @@ def backward(
             for unit in range(0, layer["units"], LANES):
                 delta = load(error, (depth, step, unit))
                 if layer["recurrent"]:
-                    delta = where_positive(load(activity, (depth, step, unit)), delta)
+                    delta = where(load(activity, (depth, step, unit)) <= 0, 0, delta)
                 for row in range(layer["bias_row"], layer["rows"]):
                     add(gradient, (depth, row, unit), delta)
                 if layer["channel"] >= 0:
@@ -137,11 +138,11 @@ def backward(
                     add(gradient, (depth, np.intp(symbol), unit), delta)
                 for source in range(below):
                     at = (depth, below_row + source, unit)
-                    add(gradient, at, delta * spread(activity[depth - 1, step, source]))
+                    add(gradient, at, delta * activity[depth - 1, step, source])
                     error[depth - 1, step, source] += total(delta * load(weights, at))
                 for source in range(own):
                     at = (depth, state_row + source, unit)
-                    add(gradient, at, delta * spread(activity[depth, step - 1, source]))
+                    add(gradient, at, delta * activity[depth, step - 1, source])
                     if step > 1:  # the truncation: no error passes into the starting state
                         error[depth, step - 1, source] += total(delta * load(weights, at))
 
@@ -149,18 +150,18 @@ def backward(
 @part
 def add_clipped(layers: Array, velocity: Array, gradient: Array, clip: float) -> None:
     """Move the gradient into the velocity, shortened to a norm of at most `clip`."""
-    squares = spread(0)
+    squares = spread(ZERO)
     for depth in range(len(layers)):
         for unit in range(0, layers[depth]["units"], LANES):
             for row in range(layers[depth]["rows"]):
                 slope = load(gradient, (depth, row, unit))
                 squares += slope * slope
-    scale = spread(clip / max(np.sqrt(total(squares)), clip))
+    scale = clip / max(np.sqrt(total(squares)), clip)
     for depth in range(len(layers)):
         for unit in range(0, layers[depth]["units"], LANES):
             for row in range(layers[depth]["rows"]):
                 add(velocity, (depth, row, unit), load(gradient, (depth, row, unit)) * scale)
-                store(gradient, (depth, row, unit), spread(0))
+                store(gradient, (depth, row, unit), spread(ZERO))
 
 
 @part
@@ -170,8 +171,8 @@ def descend(layers: Array, weights: Array, velocity: Array, rate: float, momentu
             for row in range(layers[depth]["rows"]):
                 at = (depth, row, unit)
                 speed = load(velocity, at)
-                add(weights, at, speed * spread(-rate))
-                store(velocity, at, speed * spread(momentum) + spread(TINY) + spread(-TINY))
+                add(weights, at, speed * -rate)
+                store(velocity, at, speed * momentum + TINY - TINY)
 
 
 @njit(cache=True, **OPTIONS)

@@ -7,8 +7,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from scaffold.baselines import bptt
-from scaffold.baselines.lanes import zeros
 from scaffold.errors import InputError
+from scaffold.lanes import zeros
 from scaffold.schedule import Array
 from scaffold.settings.baselines import Start
 

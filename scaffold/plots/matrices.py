@@ -90,7 +90,7 @@ def _draw(matrix: xr.DataArray, limit: float, ax: Axes) -> Any:
         )
     rows, columns = matrix.shape
     image = ax.imshow(
-        _pooled(matrix.values), cmap="RdBu_r", vmin=-limit, vmax=limit, 
+        _pooled(matrix.values), cmap="RdBu_r", vmin=-limit, vmax=limit,
         extent=(0, columns, rows, 0), interpolation="nearest",
     )  # fmt: skip
     for axis, line, side, name in (

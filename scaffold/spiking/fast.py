@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from scaffold.errors import InputError
+from scaffold.lanes import DOUBLE_LANES, LANES
 from scaffold.schedule import Array
 from scaffold.settings.model import Settings
 from scaffold.settings.spiking import Brian2, Hippocampus, Stdp
@@ -14,7 +15,6 @@ from scaffold.spiking.code import Code
 from scaffold.spiking.plan import NEVER, Plan, Spikes
 from scaffold.spiking.psp import psp, unit_current
 
-LANES = 32  # the screen's rows are padded to whole vector registers
 NEGLIGIBLE = 1e-18  # below rounding error; zeroed, because subnormal numbers are slow
 
 
@@ -35,15 +35,22 @@ class FastEngine:
         refuse_changed_model(settings)
         self._code, self._settings = code, settings
         width = -(-code.assemblies // LANES) * LANES
+        spare = DOUBLE_LANES  # the kernel's last four lanes may reach past the last cell
         self._synapses = skipping.Synapses(
-            np.zeros((code.assemblies, code.cells, code.assembly)),
+            np.zeros(code.cells**2 + spare)[:-spare].reshape(code.assemblies, code.cells, -1),
             np.zeros((code.cells, width), np.float32),
         )
-        step, cell = np.zeros((2, 2 * code.cells), np.int64)  # a spike and an intrusion each
+        step, cell = np.zeros((2, 2 * code.cells + 1), np.int64)  # a spike and an intrusion each
         v, current, top = np.zeros((3, width), np.float32)
         first, last = np.zeros((2, width), np.int32)
         fired_at, stale = np.full(code.cells, NEVER), np.zeros(code.slots, np.int64)
-        self._work = skipping.Work(step, cell, fired_at, stale, v, current, top, first, last)
+        stop, crossing = (
+            np.zeros(code.assembly + spare),
+            np.full(code.assembly + spare, 1.0 * NEVER),
+        )
+        self._work = skipping.Work(
+            step, cell, fired_at, stale, v, current, top, first, last, stop, crossing
+        )
 
     @property
     def weights(self) -> Array:

@@ -7,6 +7,9 @@ Intrusions are not transmitted, so they can be found once the spikes are known. 
 1. `settle`: find the spikes of the remembered cells and of the free slots;
 2. `screen`: rule out most assemblies with a cheap upper bound on their voltage;
 3. `intrude_and_learn`: follow the rest exactly, and change the weights.
+
+The members of an assembly are followed four at a time, in the lanes of a vector. Lanes beyond its
+last member hold other weights, which they ignore and leave as they are.
 """
 
 from typing import Any, NamedTuple
@@ -14,6 +17,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import njit
 
+from scaffold.lanes import (
+    DOUBLE_LANES,
+    highest,
+    load,
+    look_up,
+    lowest,
+    maximum,
+    spread,
+    store,
+    where,
+)
 from scaffold.schedule import Array
 from scaffold.spiking.plan import NEVER
 
@@ -67,26 +81,34 @@ class Work(NamedTuple):
     top: Array
     first: Array  # by assembly: it can cross threshold only from this step
     last: Array  # ... to before this one
+    stop: Array  # by member of the assembly at hand; 0 in the lanes beyond its last
+    crossing: Array
 
 
 @inlined
-def first_crossing(
-    weights: Array, tables: Tables, work: Work, spikes: int, onset: int, start: int, stop: int
-) -> int:
-    """The first step in [start, stop) at which a cell with these weights is at threshold."""
-    if start >= stop:
-        return NEVER
-    v = current = 0.0  # the lateral part
+def first_crossings(
+    weights: Array, tables: Tables, work: Work, spikes: int, onset: int, start: int, first: int
+) -> None:
+    """When each of four cells, from member `first` on, is first at threshold.
+
+    Each is followed from `start` to before its `work.stop`. The answers go to `work.crossing`.
+    """
+    stop, crossing = load(work.stop, (first,)), spread(float(NEVER))
+    if start >= highest(stop):
+        store(work.crossing, (first,), crossing)
+        return
+    v = current = spread(0.0)  # the lateral part
     arrived = 0
-    while arrived < spikes and work.step[arrived] <= start:
-        weight, lag = weights[at(work.cell[arrived])], at(start - work.step[arrived])
+    while arrived < spikes and work.step[at(arrived)] <= start:
+        weight = load(weights, (work.cell[at(arrived)], first))
+        lag = at(start - work.step[at(arrived)])
         v += weight * tables.psp[lag]
         current += weight * tables.lateral[lag]
         arrived += 1
 
     now = start
     while True:
-        until = min(work.step[arrived], stop) if arrived < spikes else stop
+        until = work.step[at(arrived)] if arrived < spikes else NEVER
         pace = pace_ahead = pace_current = 0.0
         if now < onset:
             until = min(until, onset)
@@ -94,22 +116,24 @@ def first_crossing(
             lag = at(now - onset)
             pace, pace_ahead = tables.pace[lag], tables.pace_ahead[lag]
             pace_current = tables.pace_current[lag]
-        if v + pace >= 1:
-            return now
+        crosses = (v + pace >= 1) & (stop > now)
+        crossing, stop = where(crosses, now, crossing), where(crosses, 0, stop)
         # Without new input, v stays below the largest current to come, and rises no faster than
         # that current would raise it now.
-        drive = max(current, 0.0) + pace_current
-        if drive > 1 and max(v, current, 0.0) + pace_ahead >= 1:
-            safe = (1 - v - pace) / (drive - v - pace) * tables.steps_per_tau
-            until = min(until, now + 1 + int(safe))
-        if until >= stop:
-            return NEVER
+        lateral = maximum(current, 0)
+        drive = lateral + pace_current
+        could = (stop > now) & (drive > 1) & (maximum(v, lateral) + pace_ahead >= 1)
+        safe = (1 - v - pace) / (drive - v - pace) * tables.steps_per_tau
+        until = min(until, now + 1 + int(lowest(where(could, safe, NEVER))))
+        if until >= highest(stop):
+            store(work.crossing, (first,), crossing)
+            return
         lag = at(until - now)
         v = v * tables.membrane[lag] + current * tables.psp[lag]
         current *= tables.lateral[lag]
         now = until
-        while arrived < spikes and work.step[arrived] == now:
-            current += weights[at(work.cell[arrived])]
+        while arrived < spikes and work.step[at(arrived)] == now:
+            current += load(weights, (work.cell[at(arrived)], first))
             arrived += 1
 
 
@@ -224,25 +248,24 @@ def settle(
                 screen(synapses.envelope, tables, work, spikes, backward, low, high)
             changed = NEVER
             for assembly in range(low, high):
+                start, stop = onset, steps
+                if free:
+                    start, stop = work.first[at(assembly)], work.last[at(assembly)]
+                start, cells = max(start, since + 1), assembly * members
+                if start >= stop and since < 0:
+                    continue
                 for member in range(members):
-                    cell = assembly * members + member
-                    before = work.fired_at[at(cell)]
-                    if before <= since:
-                        continue
-                    forced = NEVER
-                    if free:
-                        start, stop = work.first[at(assembly)], work.last[at(assembly)]
-                    else:
-                        start, stop = onset, min(onset + drive[slot, member], steps)
-                        forced = stop if stop < steps else NEVER
-                    weights, start = (
-                        synapses.incoming[at(assembly), :, member],
-                        max(start, since + 1),
-                    )
-                    step = first_crossing(weights, tables, work, spikes, onset, start, stop)
-                    step = min(step, forced)
-                    if step != before:
-                        spikes = move_spike(work, spikes, cell, step)
+                    due = stop if free else min(onset + drive[slot, member], stop)
+                    work.stop[member] = due if work.fired_at[at(cells + member)] > since else 0
+                for first in range(0, members, DOUBLE_LANES):
+                    weights = synapses.incoming[at(assembly)]
+                    first_crossings(weights, tables, work, spikes, onset, start, first)
+                for member in range(members):
+                    step, before = int(work.crossing[member]), work.fired_at[at(cells + member)]
+                    if not free and onset + drive[slot, member] < steps:
+                        step = min(step, onset + drive[slot, member])
+                    if before > since and step != before:
+                        spikes = move_spike(work, spikes, cells + member, step)
                         changed = min(changed, step, before)
             if changed != NEVER:
                 unsettled = True
@@ -253,13 +276,19 @@ def settle(
 
 
 @inlined
-def pair(weights: Array, window: Array, work: Work, spikes: int, step: int, own: range) -> int:
-    """Apply one STDP window to a cell that fired at `step`. Returns the spikes that came before."""
-    n = 0
-    while n < spikes and work.step[n] < step:
-        pre = work.cell[n]
+def pair(weights: Array, window: Array, work: Work, spikes: int, own: range, first: int) -> int:
+    """Apply one STDP window to four cells that fired at `work.crossing`, if at all.
+
+    Returns how many spikes came before the last of them.
+    """
+    fired = load(work.crossing, (first,))
+    fired = where(fired >= NEVER, 0, fired)
+    n, latest = 0, int(highest(fired))
+    while n < spikes and work.step[at(n)] < latest:
+        pre = work.cell[at(n)]
         if not own.start <= pre < own.stop:
-            weights[at(pre)] += window[at(step - work.step[n])]
+            change = look_up(window, maximum(fired - work.step[at(n)], 0))
+            store(weights, (pre, first), load(weights, (pre, first)) + change)
         n += 1
     return n
 
@@ -267,10 +296,12 @@ def pair(weights: Array, window: Array, work: Work, spikes: int, step: int, own:
 @inlined
 def bound_weights(synapses: Synapses, pre: int, assembly: int) -> None:
     """Renew one entry of the envelope, a little high so that rounding cannot undercut it."""
-    weights = synapses.incoming[at(assembly), at(pre)]
-    largest = weights[0]
-    for member in range(1, len(weights)):
-        largest = max(largest, weights[member])
+    weights, members = synapses.incoming[at(assembly), at(pre)], synapses.incoming.shape[2]
+    largest = weights[at(members - 1)]
+    for first in range(0, members - DOUBLE_LANES + 1, DOUBLE_LANES):
+        largest = max(largest, highest(load(weights, (first,))))
+    for member in range(members - members % DOUBLE_LANES, members):
+        largest = max(largest, weights[at(member)])
     synapses.envelope[at(pre), at(assembly)] = largest + 1e-5 * abs(largest)
 
 
@@ -290,33 +321,35 @@ def intrude_and_learn(
         onset = onsets[slots - 1 - slot if backward else slot]
         own = range(slot * per_slot * members, (slot + 1) * per_slot * members)
         for assembly in range(slot * per_slot, (slot + 1) * per_slot):
-            start, stop = work.first[at(assembly)], work.last[at(assembly)]
+            start = work.first[at(assembly)]
             remembered = assembly == slot * per_slot + kinds[slot]
-            if remembered:
-                stop = min(stop, onset)
-            elif start == NEVER:
+            if start == NEVER and not remembered:
                 continue
-            touched = 0
-            for member in range(members):
-                weights, cell = (
-                    synapses.incoming[at(assembly), :, member],
-                    assembly * members + member,
-                )
-                step = first_crossing(weights, tables, work, spikes, onset, start, stop)
-                if step != NEVER:
-                    work.step[total], work.cell[total] = step, cell
-                    total += 1
+            stop = min(work.last[at(assembly)], onset if remembered else NEVER)
+            weights, cells, touched = synapses.incoming[at(assembly)], assembly * members, 0
+            if start < stop:
+                work.stop[:members] = stop
+                for first in range(0, members, DOUBLE_LANES):
+                    first_crossings(weights, tables, work, spikes, onset, start, first)
                     if plastic:
                         touched = max(
-                            touched, pair(weights, tables.depression, work, spikes, step, own)
+                            touched, pair(weights, tables.depression, work, spikes, own, first)
                         )
-                step = work.fired_at[at(cell)]
-                if plastic and step != NEVER:
+                for member in range(members):
+                    work.step[at(total)], work.cell[at(total)] = (
+                        work.crossing[member],
+                        cells + member,
+                    )
+                    total += work.crossing[member] != NEVER
+            if plastic and remembered:
+                for member in range(members):
+                    work.crossing[member] = work.fired_at[at(cells + member)]
+                for first in range(0, members, DOUBLE_LANES):
                     touched = max(
-                        touched, pair(weights, tables.potentiation, work, spikes, step, own)
+                        touched, pair(weights, tables.potentiation, work, spikes, own, first)
                     )
             for n in range(touched):
-                bound_weights(synapses, work.cell[n], assembly)
+                bound_weights(synapses, work.cell[at(n)], assembly)
     return total
 
 
