@@ -56,7 +56,7 @@ class PlainObserver:
 
         def mix(belief, one, other, switch):
             mixed = belief * one + (1 - belief) * other
-            after = belief * one[item] / mixed[item]
+            after = belief * (one[item] + self.ngram.lapse) / (mixed[item] + self.ngram.lapse)
             return after * (1 - switch) + (1 - after) * switch, mixed
 
         answer = self.estimate(past, lasting)
@@ -79,6 +79,7 @@ SETTINGS = st.builds(
     memory=st.floats(1, 100),
     order_switch=st.floats(1e-4, 0.5),
     memory_switch=st.floats(1e-4, 0.5),
+    lapse=st.floats(0, 0.1),
 )
 RUN = st.lists(st.integers(0, 2), min_size=1, max_size=15)
 EPISODES = st.lists(st.lists(st.integers(0, 2), min_size=4, max_size=4), min_size=1, max_size=12)

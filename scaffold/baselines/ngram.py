@@ -4,7 +4,8 @@ Each context, from none up to the last `order` items, counts what follows it. It
 those counts, smoothed towards the next shorter context's estimate. Long-term memory mixes the
 estimates by context-tree switching: each context holds a belief that it is long enough, and leaves
 the rest to the longer ones. Short-term memory is the longest context's estimate from counts that
-fade. One more belief mixes the two memories. All beliefs follow Bayes' rule and allow for change.
+fade. One more belief mixes the two memories. All beliefs follow Bayes' rule and allow for change,
+and for lapses: otherwise one exception would overturn a belief in a rule that has always held.
 """
 
 from typing import NamedTuple
@@ -46,6 +47,7 @@ class Tree(NamedTuple):
     memory: float
     order_switch: float
     memory_switch: float
+    lapse: float
 
 
 def learn(schedule: Schedule, settings: Settings, subject: Subject) -> Record:
@@ -148,7 +150,7 @@ def _read(tree: Tree, contexts: Array, items: Array, cue: int) -> tuple[Array, A
             _estimate(tree, contexts, short_term, True)
             recent = short_term[len(contexts) - 1]
             _mix(tree, contexts, long_term, recent, answers[index - cue])
-            _update_beliefs(tree, contexts, long_term[:, item], recent[item])
+            _update_beliefs(tree, contexts, long_term[:, item] + tree.lapse, recent[item] + tree.lapse)
         extended = _extend(tree, contexts, item)
         if index >= cue:
             _count(tree, extended[1:])

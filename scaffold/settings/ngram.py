@@ -23,3 +23,6 @@ class Ngram(Section):
     memory_switch: float = setting(
         0.005, "Chance at each trial of a change between long-term and short-term memory", **CHANCE
     )
+    lapse: float = setting(
+        0.01, "Added to each estimate's probability when beliefs are updated", ge=0, le=1
+    )
