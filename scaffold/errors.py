@@ -13,5 +13,5 @@ def unknown(kind: str, name: str, allowed: Iterable[str]) -> InputError:
     names = list(allowed)
     nearest = get_close_matches(name, names, n=1, cutoff=0.5)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
-    listing = f" Choose from: {', '.join(names)}." if len(names) <= 20 else ""
+    listing = f" Choose from: {', '.join(names)}." if 0 < len(names) <= 20 else ""
     return InputError(f"Unknown {kind} {name!r}.{hint}{listing}")

@@ -82,3 +82,10 @@ def test_bad_input_is_refused():
         Tempotron([1.0]).respond(Patterns.of([([1], [3])]), (0, 10))
     with pytest.raises(InputError, match="0 ms"):
         Tempotron([1.0]).respond(Patterns.of([([np.nan], [0])]), (0, 10))
+
+
+@pytest.mark.parametrize(("should_fire", "peak"), [(True, 1.3), (False, 0.7)])
+def test_learning_goes_on_until_the_margin_is_cleared(should_fire, peak):
+    neuron, trials = Tempotron([1.0], margin=0.3), Patterns.of([([5.0], [0])] * 100)
+    neuron.learn(trials, should_fire, 0.01, (0, 100))
+    assert neuron.weights.item() == pytest.approx(peak, abs=0.0101)

@@ -150,7 +150,9 @@ def _read(tree: Tree, contexts: Array, items: Array, cue: int) -> tuple[Array, A
             _estimate(tree, contexts, short_term, True)
             recent = short_term[len(contexts) - 1]
             _mix(tree, contexts, long_term, recent, answers[index - cue])
-            _update_beliefs(tree, contexts, long_term[:, item] + tree.lapse, recent[item] + tree.lapse)
+            _update_beliefs(
+                tree, contexts, long_term[:, item] + tree.lapse, recent[item] + tree.lapse
+            )
         extended = _extend(tree, contexts, item)
         if index >= cue:
             _count(tree, extended[1:])

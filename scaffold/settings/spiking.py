@@ -72,6 +72,7 @@ class Readout(Section):
     tau_synapse_ms: float = setting(3.75, "Synaptic time constant", **TIME_CONSTANT)
     rate: float = setting(0.15, "Learning rate at the start of a wake phase", ge=0, le=100)
     rate_trials: float = setting(1000.0, "The rate falls as 1/sqrt(1 + trials / this)", gt=0)
+    margin: float = setting(0.0, "Learn until this far above or below threshold", ge=0, lt=1)
     weight_sd: float = setting(0.02, "SD of the initial weights", ge=0, le=100)
 
 

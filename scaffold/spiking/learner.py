@@ -55,7 +55,7 @@ class Brain:
             restore(cell.start_from, code, subject, lateral, output)
         self.hippocampus = make_engine(code, settings)
         self.hippocampus.weights = lateral
-        self.cortex = Tempotron(output, pfc.tau_ms, pfc.tau_synapse_ms)
+        self.cortex = Tempotron(output, pfc.tau_ms, pfc.tau_synapse_ms, margin=pfc.margin)
         self.recorder = Recorder(code, settings, subject)
         self.recorder.weights(lateral, night=0, replays=0)
         self.experience: list[Array] = []

@@ -50,7 +50,8 @@ class Tempotron:
     """Neurons that learn to reach threshold 1 on some spike patterns and not on others.
 
     One spike through a weight of 1 gives a peak of 1. With `shunt`, a neuron ignores input that
-    comes after it has fired, as in the original.
+    comes after it has fired, as in the original. With a `margin`, it learns until it clears
+    the threshold, or stays below it, by that much.
     """
 
     weights: Array  # (afferent, neuron); learning changes them in place
@@ -58,6 +59,7 @@ class Tempotron:
     tau_synapse_ms: float = 3.75
     shunt: bool = False
     momentum: float = 0.0
+    margin: float = 0.0
     _last_change: Array = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -89,7 +91,7 @@ class Tempotron:
         response = Response(np.empty(shape), np.empty(shape))
         _learn(
             patterns, self.weights, self._last_change, self._kernel(), float(window[0]),
-            float(window[1]), self.shunt, float(self.momentum),
+            float(window[1]), self.shunt, float(self.momentum), float(self.margin),
             np.broadcast_to(wanted[:, None] if wanted.ndim == 1 else wanted, shape).copy(),
             np.broadcast_to(rate, shape[0]).astype(float), response,
         )  # fmt: skip
@@ -155,8 +157,8 @@ def _find_peaks(
 @njit(cache=True, error_model="numpy")
 def _learn(
     patterns: Patterns, weights: Array, last_change: Array, kernel: tuple[float, float, float],
-    opens: float, closes: float, shunt: bool, momentum: float, should_fire: Array, rate: Array,
-    response: Response,
+    opens: float, closes: float, shunt: bool, momentum: float, margin: float, should_fire: Array,
+    rate: Array, response: Response,
 ) -> None:  # fmt: skip
     tau, tau_synapse, unit = kernel
     state = np.empty((3, weights.shape[1]))
@@ -166,9 +168,10 @@ def _learn(
         peak, t_max = response.peak[trial], response.t_max_ms[trial]
         _find_peaks(time, afferent, weights, kernel, opens, closes, shunt, peak, t_max, state)
         for n in range(len(peak)):
-            if not rate[trial] or (peak[n] >= THRESHOLD) == should_fire[trial, n]:
+            sign = 1 if should_fire[trial, n] else -1
+            if not rate[trial] or (peak[n] >= THRESHOLD + sign * margin) == should_fire[trial, n]:
                 continue
-            size = unit * (rate[trial] if should_fire[trial, n] else -rate[trial])
+            size = unit * sign * rate[trial]
             if momentum:
                 for cell in range(len(weights)):
                     last_change[cell, n] *= momentum

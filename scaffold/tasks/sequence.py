@@ -23,6 +23,14 @@ from scaffold.text import read_text
 log = logging.getLogger("scaffold")
 
 AFFORDABLE_CELLS = 8000  # half a gigabyte of weights
+# Real sequences have exceptions. Without a margin, noise keeps every Tempotron near threshold, and
+# with strong depression, sleep unlearns a rule that holds only most of the time.
+FOR_NOISY_RULES = {
+    "readout.margin": 0.5,
+    "readout.tau_ms": 32.0,
+    "readout.rate": 0.05,
+    "stdp.a_minus": 0.025,
+}
 
 
 class Content(NamedTuple):
@@ -76,7 +84,7 @@ class SequenceFile(StreamTask):
     def defaults(self, learner: str, chosen: Mapping[str, Any]) -> dict[str, Any]:
         if self.episodic:
             return {"task.criterion_trials": Task().criterion_trials}
-        defaults = super().defaults(learner, chosen) | {"run.subjects": 4}
+        defaults = super().defaults(learner, chosen) | FOR_NOISY_RULES | {"run.subjects": 4}
         if self._content is None:
             return defaults
         shape = {key: chosen[key] for key in chosen if key.startswith(("replay.", "hippocampus."))}
@@ -94,8 +102,8 @@ class SequenceFile(StreamTask):
         )
         if len(self._content.items) < needed:
             raise InputError(
-                f"{self.file} has {len(self._content.items)} tokens. It needs at least {needed}, so "
-                f"that sleep has a stretch of {slots + context} to replay."
+                f"{self.file} has {len(self._content.items)} tokens. It needs at least {needed}, "
+                f"so that sleep has a stretch of {slots + context} to replay."
             )
         return defaults | {"hippocampus.context": context}
 

@@ -15,32 +15,29 @@ TITLE_LINES = 30  # a header or title is looked for this far down
 RUN_LENGTH = 30  # a word this long is a run of one-letter tokens
 EPISODE_WIDTH = 16  # lines of one length up to this could be episodes, or a table
 WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0+")
+FENCE = re.compile(r"^```.*", re.MULTILINE)  # comes along when text is pasted from Markdown
 
 csv.field_size_limit(2**30)  # a run of letters is one field
 
 
 def read_tokens(text: str, column: str, episode_length: int | str) -> list[str]:
-    """The tokens in order. `episode_length` is a number, "stream", or "auto" if the user has not said."""
-    text = unicodedata.normalize("NFC", text)
+    """The tokens in order. `episode_length` is a number, "stream", or "auto" if unsaid."""
+    text = FENCE.sub("", unicodedata.normalize("NFC", text))
     try:
         rows = [[cell] for cell in _column(text, column.strip())] if column else _typed(text)
     except csv.Error as error:
-        raise InputError(
-            f"It has a quotation mark that is not closed or not doubled ({error})."
-        ) from None
+        raise InputError(f"A quotation mark is not closed or not doubled ({error}).") from None
     words = [word for row in rows for word in row]
     if _are_runs(words, episode_length):
-        rows = [list(word) for word in words]
+        rows = [list("".join(word.split())) for word in words]
     elif episode_length == "auto":
         _refuse_ambiguous(rows)
     if isinstance(episode_length, int):
         _check_episodes(rows, episode_length)
     words = [word for row in rows for word in row]
     # Spreadsheets and pandas save 1 as 1.0 when its column has an empty cell.
-    plain = {
-        word: found[1] if (found := WHOLE_NUMBER.fullmatch(word)) else word for word in set(words)
-    }
-    return [plain[word] for word in words]
+    whole = {word: found[1] for word in set(words) if (found := WHOLE_NUMBER.fullmatch(word))}
+    return [whole.get(word, word) for word in words]
 
 
 def _table(text: str, delimiter: str) -> Iterator[list[str]]:
@@ -87,36 +84,46 @@ def _typed(text: str) -> Rows:
     """The words of each line, below any title or header."""
     table = list(_table(text, _delimiter(text)))
     rows = [[word for cell in row for word in re.split(r"[\s,;]+", cell) if word] for row in table]
-    if any(
-        len(word) >= RUN_LENGTH and word.isalnum() for row in rows[:TITLE_LINES] for word in row
-    ):
-        first = next(n for n, row in enumerate(rows) if max(map(len, row), default=0) >= RUN_LENGTH)
-        if all(len(row) == 1 for row in rows[first:]):
-            return rows[first:]
+    if runs := _runs([word for row in rows for word in row]):
+        return _below_title(rows, set("".join(runs)))
     counts, first = Counter(word for row in rows for word in row), 0
     # A title or header is made of words that the lines below it do not use.
     for line, row in enumerate(rows[: min(TITLE_LINES, len(rows) - 1)]):
         counts.subtract(row)
         if 2 * sum(counts[word] > 0 for word in row) > len(row):
-            break
+            return rows[first:]
         first = line + 1
-        filled = [cell for cell in table[line] if cell]
-        below = Counter(len(cells) for cells in table[first : first + 100]).most_common(1)[0][0]
-        if len(filled) > 1 and len(table[line]) == below > 1 and len(table) > first + 1:
-            if sum(map(bool, table[-1])) > 1:
-                raise InputError(
-                    f"It is a table. Choose a --column from: {', '.join(filled)[:400]}."
-                )
-    else:
-        first = 0  # nothing recurs, so this is no title
+        names = [cell for cell in table[line] if cell]
+        width = Counter(map(len, table[first : first + 100])).most_common(1)[0][0]
+        heads_columns = len(names) > 1 and len(table[line]) == width and len(table) > first + 1
+        if heads_columns and sum(map(bool, table[-1])) > 1:
+            raise InputError(f"It is a table. Choose a --column from: {', '.join(names)[:400]}.")
+    return rows  # nothing recurs, so there is no title
+
+
+def _runs(words: list[str]) -> list[str]:
+    """The words too long to be tokens. A file name may be as long, but has marks and recurs."""
+    long = Counter(word for word in words if len(word) >= RUN_LENGTH)
+    plain = [word for word in long if word.isalnum()]
+    return plain or (list(long) if 2 * long.total() > len(words) == len(set(words)) else [])
+
+
+def _below_title(rows: Rows, letters: set[str]) -> Rows:
+    """The lines from the first that has only these letters."""
+    fits = [letters.issuperset("".join(row)) for row in rows]
+    first = fits.index(True) if any(fits) else 0
+    for row, fit in zip(rows[first:], fits[first:], strict=True):
+        if not fit and (len(row) > 1 or not row[0].isalnum()):
+            raise InputError(
+                f"The line {' '.join(row)[:60]!r} is no run of letters, as others are. Remove "
+                "the other text, or put a header on top and name it with --column."
+            )
     return rows[first:]
 
 
 def _are_runs(words: list[str], episode_length: int | str) -> bool:
-    if not words or not all(word.isalnum() for word in set(words)):
-        return False
-    lengths = set(map(len, words))
-    return len(words) == 1 or max(lengths) >= RUN_LENGTH or lengths == {episode_length}
+    episodes = set(map(len, words)) == {episode_length} and "".join(set(words)).isalnum()
+    return episodes or len(words) == 1 or bool(_runs(words))
 
 
 def _refuse_ambiguous(rows: Rows) -> None:
