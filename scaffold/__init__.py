@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from scaffold.api import prepare, run, sweep
     from scaffold.errors import InputError
+    from scaffold.export import to_neo
     from scaffold.result import Result, load
     from scaffold.schedule import Probe, Record, Schedule, Sleep, Wake
     from scaffold.settings.section import setting
@@ -16,19 +17,14 @@ __version__ = "0.1.0"
 
 __all__ = [
     "InputError", "Patterns", "Probe", "Record", "Result", "Schedule", "Sleep", "StreamTask",
-    "Task", "Tempotron", "Wake", "load", "prepare", "run", "setting", "sweep",
+    "Task", "Tempotron", "Wake", "load", "prepare", "run", "setting", "sweep", "to_neo",
 ]  # fmt: skip
 
 # Searched in order, the lightest first.
 _MODULES = (
-    "errors",
-    "schedule",
-    "settings.section",
-    "tasks.base",
-    "spiking.tempotron",
-    "result",
-    "api",
-)
+    "errors", "schedule", "settings.section", "tasks.base", "spiking.tempotron", "result", "api",
+    "export",
+)  # fmt: skip
 
 
 def __getattr__(name: str) -> Any:

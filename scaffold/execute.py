@@ -1,13 +1,18 @@
 """Doing jobs: here, on the local cores or on a Dask cluster, through one executor interface."""
 
-from collections.abc import Generator, Iterator, Sequence
-from concurrent.futures import Executor, as_completed
-from contextlib import ExitStack, contextmanager
+import os
+import threading
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, Executor, as_completed
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from datetime import timedelta
+from functools import partial
+from itertools import chain
 from math import ceil
 from typing import Any
 
 import loky
+import psutil
 
 from scaffold.cost import COMPILE_SECONDS, memory_limit
 from scaffold.errors import InputError
@@ -17,6 +22,8 @@ from scaffold.job import Outcome, do_all
 BATCH_SECONDS = 0.25  # long beside the cost of sending a batch, short beside a user's patience
 START_SECONDS = 1.5  # work that is done sooner than workers would start
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+Done = list[tuple[Entry, Outcome]]
 
 
 def seconds(entry: Entry) -> float:
@@ -53,7 +60,7 @@ def forecast(experiment: Experiment, workers: int | None) -> str:
 
 def execute(
     entries: Sequence[Entry], workers: int | None, scheduler: Any
-) -> Generator[list[tuple[Entry, Outcome]], None, None]:
+) -> Generator[Done, None, None]:
     """Batches of outcomes, as they arrive."""
     if not entries:
         return
@@ -62,15 +69,31 @@ def execute(
         for batch in batches:
             yield list(zip(batch, do_all([entry.job for entry in batch]), strict=True))
         return
-    with _local(count) if scheduler is None else _dask(scheduler) as executor:
+    start = partial(_local, count) if scheduler is None else partial(_dask, scheduler)
+    while batches:
+        lost = yield from _attempt(start, batches)
+        # A local worker that dies takes its pool along. Each job that was under way is tried
+        # again alone, so that one that always kills its worker fails and the others finish.
+        suspects, batches = lost[:count], lost[count:]
+        for entry in chain.from_iterable(suspects):
+            if (yield from _attempt(start, [[entry]])):
+                death = BrokenExecutor("Its worker was killed, perhaps for want of memory.")
+                yield [(entry, Outcome(error=death))]
+
+
+def _attempt(
+    start: Callable[[], AbstractContextManager[Executor]], batches: list[list[Entry]]
+) -> Generator[Done, None, list[list[Entry]]]:
+    """Yields what finishes, and returns in order the batches that were lost with the pool."""
+    with start() as executor:
         pending = {executor.submit(do_all, [e.job for e in batch]): batch for batch in batches}
         for future in as_completed(pending):
-            batch = pending.pop(future)
-            try:
-                outcomes = future.result()
-            except Exception as error:  # the worker itself died
-                outcomes = [Outcome(error=error)] * len(batch)
-            yield list(zip(batch, outcomes, strict=True))
+            error: Any = future.exception()
+            if not isinstance(error, BrokenExecutor):
+                batch = pending.pop(future)
+                outcomes = [Outcome(error=error)] * len(batch) if error else future.result()
+                yield list(zip(batch, outcomes, strict=True))
+    return list(pending.values())
 
 
 def _batches(entries: Sequence[Entry]) -> Iterator[list[Entry]]:
@@ -88,12 +111,24 @@ def _batches(entries: Sequence[Entry]) -> Iterator[list[Entry]]:
 @contextmanager
 def _local(workers: int) -> Iterator[Executor]:
     # Unlike the standard library's pool, loky can send classes defined in a script or notebook.
-    executor = loky.get_reusable_executor(workers, env=ONE_THREAD)
+    executor = loky.get_reusable_executor(
+        workers, initializer=_end_with, initargs=(os.getpid(),), env=ONE_THREAD
+    )
     try:
         yield executor
     except BaseException:
         executor.shutdown(kill_workers=True)
         raise
+
+
+def _end_with(parent: int) -> None:
+    """After `kill -9`, workers would otherwise stay for ever."""
+
+    def watch() -> None:
+        psutil.Process(parent).wait()
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 @contextmanager

@@ -160,7 +160,7 @@ class Result:
         try:
             for name, text in texts.items():
                 parts[name].write_text(text, encoding="utf-8")
-            parts["run.nc"].write_bytes(self.tree.to_netcdf(engine="h5netcdf"))
+            parts["run.nc"].write_bytes(_netcdf(self.tree))
             # What was made from an earlier result here must not pass for this one's.
             drawn = [
                 name
@@ -226,6 +226,19 @@ def load(folder: str | Path) -> Result:
             "Upgrade temporal-scaffold to open it."
         )
     return Result(tree, path.parent)
+
+
+def _netcdf(tree: xr.DataTree) -> memoryview:
+    """With checksums on the numbers, so that damage cannot pass for a result."""
+    encoding = {
+        node.path: {
+            name: {"fletcher32": True}
+            for name, variable in node.data_vars.items()
+            if variable.dtype.kind in "biuf" and variable.size
+        }
+        for node in tree.subtree
+    }
+    return tree.to_netcdf(engine="h5netcdf", encoding=encoding)
 
 
 def _csv(table: pd.DataFrame) -> str:

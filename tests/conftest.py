@@ -1,3 +1,4 @@
+import logging
 import os
 
 import pytest
@@ -30,6 +31,7 @@ def command(monkeypatch, capsys, tmp_path):
 
     def call(*arguments):
         monkeypatch.setattr("sys.argv", ["scaffold", *map(str, arguments)])
+        monkeypatch.setattr(logging.getLogger("scaffold"), "handlers", [])
         with pytest.raises(SystemExit) as stopped:
             main()
         out, err = capsys.readouterr()

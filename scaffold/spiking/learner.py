@@ -66,15 +66,15 @@ class Brain:
         night, sleep, recorder = self.count["night"], self.settings.sleep, self.recorder
         if not sleep.replays or not self.experience:
             return
-        name = "sleep" if night == 1 else f"sleep-{night}"
-        snapshots, watched_from = recorder.snapshot_times(), sleep.replays - recorder.events
+        recorder.begin("sleep" if night == 1 else f"sleep-{night}", sleep.replays, asleep=True)
+        snapshots, watched_from = recorder.snapshot_times(), recorder.whole_from
         plans = night_plans(*self.memories(), self.settings, self.subject, night)
         for done, plan in zip(range(0, sleep.replays, BLOCK), plans, strict=True):
             for start, stop in pieces(done, done + len(plan), [*snapshots, watched_from]):
                 watched = bool(recorder.cells) or start >= watched_from
                 spikes = self.hippocampus.play(plan[start - done : stop - done], watched)
                 if watched:
-                    recorder.spikes(spikes, name, start, sleep.replays)
+                    recorder.spikes(spikes, start)
                 if stop == sleep.replays and sleep.shuffle_weights:
                     self._shuffle_weights(night)
                 if stop in snapshots:
@@ -91,15 +91,16 @@ class Brain:
         window = decision_window(self.settings, code.slots, cue)
         session = Session(self.cortex, self.schedule, phase, self.settings, window)
         completed = np.zeros(truth.shape, bool)
-        traced = range(len(truth))[::-1][: recorder.events]
+        recorder.begin(name, len(truth), asleep=False)
+        traced = range(recorder.whole_from, len(truth))
         for done in range(0, len(truth), BLOCK):
             block = slice(done, done + BLOCK)
             cues = np.where(np.arange(code.slots) < cue, truth[block], FREE)
             spikes = hippocampus.play(make_plan(cues, self.settings, noise, asleep=False))
             completed[block, cue:] = completion(spikes, truth[block], code, cue)
-            recorder.spikes(spikes, name, done, len(truth))
+            recorder.spikes(spikes, done)
             for trial, voltage in session.decide(spikes, done, len(cues), traced).items():
-                recorder.voltage(name, trial, window, voltage)
+                recorder.voltage(trial, window, voltage)
         if isinstance(phase, Wake):
             self.experience.append(phase.items)
         return {

@@ -8,7 +8,7 @@ from scaffold.schedule import Array, Details
 from scaffold.seeds import Subject
 from scaffold.settings.model import Settings
 from scaffold.spiking.code import Code
-from scaffold.spiking.plan import BLOCK, Spikes
+from scaffold.spiking.plan import BLOCK, Spikes, timing
 
 
 class Recorder:
@@ -38,22 +38,28 @@ class Recorder:
         if self.by_cell:
             self._keep(cell_weight=weights.astype(np.float32))
 
-    def spikes(self, spikes: Spikes, phase: str, first_event: int, events: int) -> None:
-        """Keep the chosen cells' spikes, and every spike of the last few of a phase's `events`."""
-        if not self.cells and (not self.events or first_event + BLOCK <= events - self.events):
+    def begin(self, phase: str, events: int, asleep: bool) -> None:
+        """Start a phase. From the event `whole_from` on, every cell's spikes are kept."""
+        self._phase, self.whole_from = phase, max(events - self.events, 0)
+        event_ms = timing(self.settings, self.code.slots, asleep)[1] * self.settings.dt_ms
+        self._keep(stage=(phase, events, self.whole_from, event_ms))
+
+    def spikes(self, spikes: Spikes, first_event: int) -> None:
+        """Keep the chosen cells' spikes, and every spike of the phase's last few events."""
+        if not self.cells and (not self.events or first_event + BLOCK <= self.whole_from):
             return
         event = spikes.event + first_event
-        kept = (event >= events - self.events) | np.isin(spikes.cell, self.cells)
+        kept = (event >= self.whole_from) | np.isin(spikes.cell, self.cells)
         self._keep(
-            during=np.full(kept.sum(), phase),
+            during=np.full(kept.sum(), self._phase),
             event=event[kept],
             time_ms=spikes.step[kept] * self.settings.dt_ms,
             cell=spikes.cell[kept],
             intrusion=spikes.intrusion[kept],
         )
 
-    def voltage(self, phase: str, event: int, window: tuple[float, float], voltage: Array) -> None:
-        self._keep(trace=(phase, event, *window), voltage=voltage.astype(np.float32))
+    def voltage(self, event: int, window: tuple[float, float], voltage: Array) -> None:
+        self._keep(trace=(self._phase, event, *window), voltage=voltage.astype(np.float32))
 
     def details(self, readout_weights: Array) -> Details:
         kept, (slot, item) = self._kept, self.code.labels()
@@ -75,16 +81,15 @@ class Recorder:
         if kept["during"]:
             columns = ("during", "event", "time_ms", "cell", "intrusion")
             details["spikes"] = {name: (("spike",), np.concatenate(kept[name])) for name in columns}
+            details["replay"] = self._table("stage", "during", "events", "whole_from", "event_ms")
         if kept["trace"]:
-            names, values = (
-                ("during", "event", "opens_ms", "closes_ms"),
-                zip(*kept["trace"], strict=True),
-            )
-            details["voltages"] = {
-                **{name: (("trace",), np.array(v)) for name, v in zip(names, values, strict=True)},
-                "voltage": (("trace", "sample", "token"), np.stack(kept["voltage"])),
-            }
+            details["voltages"] = self._table("trace", "during", "event", "opens_ms", "closes_ms")
+            details["voltages"]["voltage"] = ("trace", "sample", "token"), np.stack(kept["voltage"])
         return details
+
+    def _table(self, row: str, *names: str) -> dict[str, tuple[tuple[str, ...], Array]]:
+        columns = zip(*self._kept[row], strict=True)
+        return {name: ((row,), np.array(x)) for name, x in zip(names, columns, strict=True)}
 
     def _keep(self, **values: object) -> None:
         for name, value in values.items():

@@ -1,0 +1,45 @@
+"""Recorded spikes as Neo objects, which Elephant and NWB tools read."""
+
+from typing import Any
+
+import numpy as np
+
+from scaffold.errors import InputError
+from scaffold.result import Result
+
+
+def to_neo(result: Result, condition: str = "sleep", subject: int = 0) -> Any:
+    """A `neo.Block` with a segment for each phase, whose replay events are laid end to end.
+
+    Each cell has a train, which spans only the events in which that cell was recorded.
+    Intrusions are not spikes, and are left out.
+    """
+    try:
+        import neo
+        from quantities import ms
+    except ImportError:
+        raise InputError('Export to Neo needs its extra: pip install ".[neo]"') from None
+
+    spikes = result.spikes(condition, subject).query("not intrusion")
+    labels = result.details("spiking", condition, "assemblies", subject)[["slot", "item", "size"]]
+    assemblies = labels.to_pandas().dropna()
+    cells = assemblies.loc[assemblies.index.repeat(assemblies["size"].astype(int))]
+    stages = result.details("spiking", condition, "replay", subject).to_pandas().dropna()
+    block = neo.Block(f"{result.protocol}, {condition}, subject {subject}")
+    for stage in stages.itertuples():
+        segment, own = neo.Segment(stage.during), spikes[spikes.during == stage.during]
+        times = (own.event * stage.event_ms + own.time_ms).to_numpy()
+        rows, trains = own.groupby("cell").indices, []
+        for cell, (slot, item) in enumerate(zip(cells["slot"], cells["item"], strict=True)):
+            first = 0 if cell in result.settings["record.cells"] else stage.whole_from
+            if first < stage.events:
+                start, stop = np.array([first, stage.events]) * stage.event_ms * ms
+                train = neo.SpikeTrain(times[rows.get(cell, [])] * ms, stop, t_start=start)
+                train.name = f"{stage.during}, cell {cell}"
+                train.annotate(cell=cell, slot=int(slot), item=item)
+                trains.append(train)
+        segment.spiketrains.extend(trains)
+        onsets = np.arange(stage.events) * stage.event_ms * ms
+        segment.epochs.append(neo.Epoch(onsets, stage.event_ms * ms, name=f"{stage.during} events"))
+        block.segments.append(segment)
+    return block

@@ -1,0 +1,204 @@
+"""Sweeps: the same result however they are run, stopped and resumed."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pandas as pd
+import psutil
+import pytest
+
+import scaffold
+from scaffold import InputError
+from scaffold.journal import Journal
+from scaffold.tasks.mirror import Mirror
+
+VARY = {"sleep.compression": "log:20:160:8"}
+COMMAND = "sweep nrt --vary sleep.compression=log:20:160:8 --subjects 16 --no-figures"
+SMALL = {"subjects": 2, "workers": 1, "settings": {"sleep.replays": 500}}
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("unbroken")
+    scaffold.sweep("nrt", VARY, subjects=16, workers=1, out=folder)
+    return (folder / "summary.csv").read_text()
+
+
+def start(module, arguments, **options):
+    return subprocess.Popen([sys.executable, "-m", module, *arguments.split()], **options)
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def running(process):
+    return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+
+
+def test_two_workers_give_what_one_does(unbroken, tmp_path):
+    scaffold.sweep("nrt", VARY, subjects=16, workers=2, out=tmp_path)
+    assert (tmp_path / "summary.csv").read_text() == unbroken
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
+@pytest.mark.parametrize("blow", ["ctrl-c", "kill"])
+def test_the_same_command_resumes(unbroken, command, tmp_path, blow):
+    sweep = start("scaffold", f"{COMMAND} --workers 2 --out out", start_new_session=True)
+    wait_for((tmp_path / "out/progress/jobs.jsonl").exists)
+    children = psutil.Process(sweep.pid).children()
+    if blow == "ctrl-c":
+        os.killpg(sweep.pid, signal.SIGINT)
+    else:
+        sweep.kill()
+    assert sweep.wait() != 0
+    wait_for(lambda: not any(map(running, children)))
+    assert not (tmp_path / "out/summary.csv").exists()
+
+    status, _, error = command(*COMMAND.split(), "--workers", 1, "--out", "out")
+    assert status == 0
+    assert "Reusing" in error
+    assert (tmp_path / "out/summary.csv").read_text() == unbroken
+
+
+def test_a_killed_worker_costs_no_job_but_one_that_always_kills_it(tmp_path):
+    def deadly(schedule, settings, subject):
+        if subject.number == 1 or not (tmp_path / "died").exists():
+            (tmp_path / "died").touch()
+            os._exit(1)
+        return scaffold.Record([np.zeros((len(phase.items), 3)) for phase in schedule.awake])
+
+    choices = {"learners": [deadly], "conditions": ["sleep"], "subjects": 4, "workers": 2}
+    result = scaffold.sweep("nrt", {"task.cue": [6]}, out=False, **choices)
+    assert set(result.summary.subject) == {0, 2, 3}
+    assert "killed" in result.failures.error.item()
+
+
+def test_dask_gives_the_same_though_a_worker_dies(unbroken, command, tmp_path):
+    pytest.importorskip("distributed")
+    (elsewhere := tmp_path / "workers").mkdir()
+    common = f"--host 127.0.0.1 --no-dashboard --scheduler-file {tmp_path / 'scheduler.json'}"
+    common += " --dashboard-address 127.0.0.1:0"
+    cluster = [start("dask", f"scheduler --port 0 {common}", cwd=elsewhere)]
+    try:
+        wait_for(lambda: "}" in "".join(path.read_text() for path in tmp_path.glob("*.json")))
+        address = json.loads((tmp_path / "scheduler.json").read_text())["address"]
+        for _ in range(2):
+            cluster.append(start("dask", f"worker --no-nanny --nthreads 1 {common}", cwd=elsewhere))
+        cluster.append(sweep := start("scaffold", f"{COMMAND} --scheduler {address} --out out"))
+        wait_for((tmp_path / "out/progress/jobs.jsonl").exists)
+        cluster[1].kill()
+        assert sweep.poll() is None
+        assert sweep.wait(120) == 0
+    finally:
+        for process in cluster:
+            process.kill()
+            process.wait()
+    assert (tmp_path / "out/summary.csv").read_text() == unbroken
+    assert not list(elsewhere.iterdir())
+
+
+def test_more_values_and_subjects_reuse_what_is_there(tmp_path, caplog):
+    scaffold.sweep("nrt", {"sleep.compression": [80]}, out=tmp_path, **SMALL)
+    larger = SMALL | {"subjects": 3}
+    extended = scaffold.sweep("nrt", {"sleep.compression": "40,80"}, out=tmp_path, **larger)
+    assert "Reusing 4 finished jobs; 8 are left" in caplog.text
+    fresh = scaffold.sweep("nrt", {"sleep.compression": [40, 80]}, out=False, **larger)
+    pd.testing.assert_frame_equal(extended.summary, fresh.summary)
+
+
+def test_changed_settings_never_mix_with_old_results(tmp_path):
+    vary, changed = {"sleep.compression": [80]}, SMALL | {"settings": {"sleep.replays": 5000}}
+    scaffold.sweep("nrt", vary, out=tmp_path, **SMALL)
+    with pytest.raises(InputError, match="other settings"):
+        scaffold.sweep("nrt", vary, out=tmp_path, **changed)
+    replaced = scaffold.sweep("nrt", vary, out=tmp_path, overwrite=True, **changed)
+    fresh = scaffold.sweep("nrt", vary, out=False, **changed)
+    pd.testing.assert_frame_equal(replaced.summary, fresh.summary)
+
+
+def test_a_point_that_fails_is_reported_and_the_others_finish(command, tmp_path):
+    status, _, error = command(
+        *["sweep", "mirror", "--learner", "rnn", "--vary", "rnn.rate=0.001,10"],
+        *["--set", "rnn.clip=0", "--subjects", 2, "--out", "out"],
+    )
+    assert status == 1
+    assert "rnn.rate = 10.0" in error
+    assert "diverged" in error
+    result = scaffold.load(tmp_path / "out")
+    assert set(result.summary["rnn.rate"]) == {0.001}
+    assert len(result.failures) == 4
+
+
+def test_a_full_disk_loses_no_finished_work(command, tmp_path, monkeypatch):
+    arguments = [
+        "sweep",
+        "nrt",
+        "--vary",
+        "sleep.compression=40,80",
+        "--subjects",
+        "2",
+        "--no-figures",
+        "--out",
+        "out",
+    ]
+
+    def full(path, data):
+        path.write_text("half")
+        raise OSError(28, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr("pathlib.Path.write_bytes", full)
+        status, _, error = command(*arguments)
+    assert (status, "No space left" in error) == (1, True)
+    assert [path.name for path in (tmp_path / "out").iterdir()] == ["progress"]
+    with pytest.raises(InputError, match="unfinished"):
+        scaffold.load(tmp_path / "out")
+    assert "8 finished jobs; 0 are left" in command(*arguments)[2]
+
+
+def test_a_journal_line_cut_short_is_done_again(tmp_path):
+    (tmp_path / "jobs.jsonl").write_text('\n["a", {"retest": {"accuracy": 1}}, []]\n["b", {"ret')
+    journal = Journal(tmp_path)
+    journal.add({"c": journal.read({"a"})["a"]})
+    assert set(journal.read({"a", "b", "c"})) == {"a", "c"}
+
+
+def test_a_dry_run_estimates_and_writes_nothing(command, tmp_path):
+    status, printed, _ = command(*COMMAND.split(), "--dry-run")
+    assert status == 0
+    assert all(words in printed for words in ("8 grid points", "256 jobs", "Time", "Disk"))
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_grid_point_is_the_run_with_those_settings():
+    vary = {"sleep.compression+wake.compression": [40, 80], "task.cue": "lin:4:5:2"}
+    sweep = scaffold.sweep(Mirror, vary, out=False, **SMALL)
+    assert dict(sweep.dataset.sizes) == {
+        **dict.fromkeys(vary, 2), "learner": 1, "condition": 2, "subject": 2, "phase": 2,
+    }  # fmt: skip
+    point = {"sleep.compression": 40, "wake.compression": 40, "task.cue": 5}
+    run = scaffold.run("mirror", engine="fast", subjects=2, settings=SMALL["settings"] | point)
+    rows = sweep.summary[(sweep.summary[list(point)] == pd.Series(point)).all(axis=1)]
+    pd.testing.assert_frame_equal(rows[run.summary.columns].reset_index(drop=True), run.summary)
+
+
+@pytest.mark.compiled
+def test_a_sweep_of_a_changed_model_compiles_once(monkeypatch):
+    from scaffold.spiking import standalone
+
+    monkeypatch.setattr(standalone, "_builds", {})
+    settings = {"brian2.potentiation": "w += gain * a_plus * exp(-lag / tau_plus)"}
+    vary = {"brian2.constants.gain": [0, 1], "sleep.compression": [40, 80]}
+    choices = SMALL | {"settings": SMALL["settings"] | settings, "conditions": ["sleep"]}
+    result = scaffold.sweep("nrt", vary, out=False, **choices)
+    assert (result.engine, len(standalone._builds)) == ("brian2", 1)
+    assert result.weights(at=0).max() < 0.01 < result.weights(at=1).max()
