@@ -1,16 +1,12 @@
 """What the scripts for the figures of Dey et al. share."""
 
-from pathlib import Path
-
 import numpy as np
-import pandas as pd
 
 import scaffold
 from scaffold.baselines import chunked, rnn
 from scaffold.baselines.network import Diverged
-from scaffold.plots.style import band, save
+from scaffold.plots.style import band
 
-OUT = Path(__file__).resolve().parents[1] / "results/dey"
 SUBJECTS = 10
 BIN = 1000  # tokens in each point of an error curve, as in the paper
 TOKENS = {
@@ -74,14 +70,3 @@ def finish_curves(figure, grid, entries=6, xlabel="Tokens experienced (thousands
         ax.set_ylim(floor - 0.05, 0.45)
     figure.supxlabel(xlabel, fontsize="medium")
     figure.supylabel(f"Prediction error (median and quartiles of {SUBJECTS})", fontsize="medium")
-
-
-def legend_above(figure, ax, columns):
-    figure.legend(*ax.get_legend_handles_labels(), loc="outside upper center", ncols=columns)
-
-
-def write(name, figure, table):
-    save(figure, OUT / name)
-    table = pd.DataFrame(table).round(3)
-    table.to_csv(OUT / f"{name}.csv", index=False)
-    print(table.to_string(index=False))

@@ -4,7 +4,8 @@ An untrained network is drawn beside it, since a state that only echoes recent t
 """
 
 import numpy as np
-from dey_common import SUBJECTS, cohort, write
+from common import write
+from dey_common import SUBJECTS, cohort
 from scipy.spatial.distance import pdist, squareform
 
 from scaffold.plots.style import PALETTE, band, canvas, styled
@@ -66,7 +67,7 @@ def main():
     scree.set(xlabel="MDS dimension", ylabel="Share of variance", title=f"{SUBJECTS} subjects")
     scree.legend()
     figure.legend(*ax.get_legend_handles_labels(), loc="outside right center", title="Token")
-    write("figure-4", figure, rows)
+    write("dey/figure-4", figure, rows)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,8 @@
 
 import numpy as np
 import pandas as pd
-from dey_common import SUBJECTS, cohort, write
+from common import write
+from dey_common import SUBJECTS, cohort
 
 from scaffold.plots.style import PALETTE, band, canvas, styled
 
@@ -42,7 +43,7 @@ def main():
     example.set_xlabel("Token, with its tag below")
     by_position.set_xlabel("Position (0 is the hub, G)")
     figure.legend(*example.get_legend_handles_labels(), loc="outside upper left")
-    write("figure-5b", figure, pd.concat(rows))
+    write("dey/figure-5b", figure, pd.concat(rows))
 
 
 if __name__ == "__main__":

@@ -2,7 +2,8 @@
 
 from itertools import product
 
-from dey_common import cohort, draw_error, finish_curves, legend_above, write
+from common import legend_above, write
+from dey_common import cohort, draw_error, finish_curves
 
 from scaffold.plots.style import canvas, styled
 
@@ -26,7 +27,7 @@ def main():
         ax.axvline(result.settings["task.training"] / 1000, color="grey", lw=0.8, label="Sleep")
     finish_curves(figure, grid)
     legend_above(figure, ax, 6)
-    write("figure-6", figure, rows)
+    write("dey/figure-6", figure, rows)
 
 
 if __name__ == "__main__":

@@ -4,9 +4,10 @@ Their baseline starts the novel task with fresh weights, so it cannot transfer. 
 with its weights kept, and each other network beside a control with less or no source training.
 """
 
-from dey_common import cohort, draw_error, finish_curves, legend_above, write
+from common import legend_above, write
+from dey_common import cohort, draw_error, finish_curves
 
-from scaffold.plots.style import canvas, styled
+from scaffold.plots.style import canvas, log_scale, styled
 
 UNITS = (15, 30, 50)
 STACKED = {"rnn.layers": 2, "rnn.window": 1}
@@ -27,7 +28,8 @@ def main():
     figure, rows = canvas(9, 3.4), []
     grid = figure.subplots(1, len(UNITS), sharex=True, sharey=True)
     for ax, units in zip(grid, UNITS, strict=True):
-        ax.set(title=f"{units} cells a layer", xscale="log")
+        ax.set_title(f"{units} cells a layer")
+        log_scale(ax)
         for index, (name, (learner, model, settings)) in enumerate(ARMS.items()):
             sized = settings | {"rnn.units": units, "chunked.units": units}
             result = cohort(learner, model, sized, "srtt-transfer")
@@ -36,7 +38,7 @@ def main():
             rows.append({"network": name, "units": units} | measures)
     finish_curves(figure, grid, entries=2, xlabel="Tokens of the novel environment (thousands)")
     legend_above(figure, ax, 4)
-    write("figure-7", figure, rows)
+    write("dey/figure-7", figure, rows)
 
 
 if __name__ == "__main__":

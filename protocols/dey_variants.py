@@ -1,6 +1,7 @@
 """Both RNNs and each named variant on the community task, with nothing else changed."""
 
-from dey_common import cohort, draw_error, finish_curves, write
+from common import write
+from dey_common import cohort, draw_error, finish_curves
 
 from scaffold.plots.style import canvas, styled
 
@@ -34,7 +35,7 @@ def main():
     finish_curves(figure, grid)
     for ax in grid:
         ax.legend(loc="upper right", ncols=2, fontsize="small")
-    write("variants", figure, rows)
+    write("dey/variants", figure, rows)
 
 
 if __name__ == "__main__":

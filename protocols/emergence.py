@@ -5,12 +5,12 @@ same command resumes. docs/audio.md says what the result can and cannot show.
 """
 
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import soundfile
 import torch
+from common import RESULTS
 from transformers.utils.logging import disable_progress_bar
 
 from scaffold.audio.detection import STIMULUS, emergence, summarise, surprise
@@ -23,8 +23,7 @@ from scaffold.audio.sound import RATE, speak
 from scaffold.audio.stimuli import write_stimuli
 from scaffold.plots.style import save
 
-ROOT = Path(__file__).resolve().parents[1]
-WORK, OUT = ROOT / "results/runs/emergence", ROOT / "results/audio"
+WORK, OUT = RESULTS / "runs/emergence", RESULTS / "audio"
 RECIPE = Recipe(size="small", steps=24_000, batch=4, clip_s=3, learning_rate=3e-3)
 TUNES, TUNE_S = 1500, 5
 TRIALS = {"saffran": 20, "barascud": 30, "alroumi": 6}  # the ten long patterns cost the most
@@ -53,7 +52,7 @@ def write_corpus(folder):
     rng = np.random.default_rng(0)
     for number in range(TUNES):
         soundfile.write(folder / f"tune-{number:04d}.wav", tune(rng), RATE)
-    text = " ".join((ROOT / "LICENSE").read_text().split())
+    text = " ".join((RESULTS.parent / "LICENSE").read_text().split())
     for voice, speed in product(("m1", "m3", "m7", "f1", "f2", "f4"), (140, 170, 200, 230)):
         speech = speak(text, f"en-gb+{voice}", speed)
         soundfile.write(folder / f"speech-{voice}-{speed}.wav", 0.8 * speech, RATE)

@@ -3,7 +3,8 @@
 See docs/structure.md.
 """
 
-from structure import RESULTS, cohort, write_table
+from common import RESULTS
+from structure import cohort, write_table
 
 from scaffold.plots.human import FIGURES
 from scaffold.plots.style import save

@@ -1,14 +1,12 @@
 """Saffran, Barascud and Al Roumi for every learner, asleep and awake. See docs/structure.md."""
 
-from pathlib import Path
-
 import numpy as np
+from common import RESULTS
 
 import scaffold
 from scaffold.plots.structure import FIGURES
 from scaffold.plots.style import save
 
-RESULTS = Path(__file__).resolve().parents[1] / "results"
 LEARNERS = ["spiking", "rnn", "chunked-rnn", "ngram"]
 MEASURES = {
     "saffran": "word$|^contrast",

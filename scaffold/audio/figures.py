@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from scaffold.audio.detection import STIMULUS, summarise
-from scaffold.plots.style import PALETTE, canvas, styled
+from scaffold.plots.style import PALETTE, canvas, log_scale, styled
 
 COLUMNS = 4
 
@@ -49,8 +49,10 @@ def plot_emergence(scores: pd.DataFrame) -> Figure:
             _mean(ax, curve, "step", label=stimulus, color=colour, marker=".")
             for untrained in curve["mean"][curve["step"] == 0]:
                 ax.axhline(untrained, color=colour, linestyle="--", linewidth=0.6)
-        ax.set_xscale("symlog", linthresh=1, linscale=0.5)
-        ax.set(xlabel="Pretraining step (dashes: untrained)", xlim=(-0.2, None))
+        log_scale(ax, "symlog", linthresh=1, linscale=0.5)
+        ax.set(
+            xlabel="Pretraining step (dashes: untrained)", xlim=(-0.2, 1.5 * curve["step"].max())
+        )
         ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=3, fontsize=7)
     figure.axes[0].set_ylabel("Closing loss − last repeat's loss (nats)")
     return figure

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from scaffold import statistics
-from scaffold.plots.style import CONDITIONS, PALETTE, axes, band, styled
+from scaffold.plots.style import CONDITIONS, PALETTE, axes, band, log_scale, styled
 from scaffold.result import Result
 from scaffold.schedule import Array
 
@@ -63,7 +63,7 @@ def errors(result: Result, window: int | None = None, ax: Axes | None = None) ->
             done += correct.shape[1]
         totals.append(done)
     if max(totals) > 3 * min(totals):
-        ax.set_xscale("log")
+        log_scale(ax)
     ax.set(xlabel="Trials experienced", ylabel=f"Error over the last {window:,} trials")
     ax.set_ylim(bottom=-0.02)
     ax.legend()

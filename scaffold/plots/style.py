@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
+from matplotlib.ticker import NullFormatter
 
 from scaffold.schedule import Array
 
@@ -45,6 +46,13 @@ def axes(ax: Axes | None, width: float = 3.6, height: float = 2.7) -> tuple[Figu
     """The caller's axes, or new ones, with their figure."""
     ax = ax or canvas(width, height).subplots()
     return cast(Figure, ax.get_figure(root=True)), ax
+
+
+def log_scale(ax: Axes, scale: str = "log", **options: Any) -> None:
+    """A logarithmic x axis with plain numbers: the usual labels are mathematics, which is off."""
+    ax.set_xscale(scale, **options)
+    ax.xaxis.set_major_formatter("{x:,g}")
+    ax.xaxis.set_minor_formatter(NullFormatter())
 
 
 def band(ax: Axes, x: Array, values: Array, **line: Any) -> None:

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from scaffold import statistics
 from scaffold.errors import InputError, unknown
 from scaffold.plots.learning import look
-from scaffold.plots.style import axes, canvas, styled
+from scaffold.plots.style import axes, canvas, log_scale, styled
 from scaffold.result import Result
 
 MAX_PANELS = 24
@@ -50,8 +50,7 @@ def curves(
             group[key], group.low, group.high, color=line["color"], alpha=0.2, linewidth=0
         )
     if table[key].dtype.kind in "if" and 0 < 10 * table[key].min() <= table[key].max():
-        ax.set_xscale("log")
-        ax.xaxis.set_major_formatter("{x:g}")
+        log_scale(ax)
     ax.set(xlabel=axis, ylabel=f"{measure}, {table.phase.iloc[0]}")
     ax.legend()
     return figure

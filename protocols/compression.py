@@ -1,0 +1,46 @@
+"""Completion of the mirror against compression, with wake replay fixed at 80 or tied to sleep's."""
+
+import pandas as pd
+from common import legend_above, retest, write
+
+import scaffold
+from scaffold import plots, statistics
+from scaffold.plots.style import canvas, styled
+
+COMPRESSIONS = [1, 2, 5, 10, 14, 20, 28, 40, 57, 80, 113, 160, 226, 320, 453, 640]
+AXES = {
+    "Wake replay at 80": "sleep.compression",
+    "Wake replay tied": "sleep.compression+wake.compression",
+}
+MEASURES = ["completion_lag_1", "completion_lag_3", "completion_lag_5", "reached"]
+MARKS = {20: ("Measured in rats (20)", ":"), 80: ("The paper's (80)", "--")}
+
+
+@styled
+def main():
+    figure, tables = canvas(10, 4.8), []
+    grid = figure.subplots(len(AXES), len(MEASURES), sharex=True, sharey=True)
+    for panels, (name, axis) in zip(grid, AXES.items(), strict=True):
+        result = scaffold.sweep("mirror", {axis: COMPRESSIONS}, out=False)
+        for ax, measure in zip(panels, MEASURES, strict=True):
+            plots.curves(result, measure, ax=ax)
+            ax.get_legend().remove()
+            title = measure.replace("_", " ").replace("reached", "share at criterion")
+            ax.set(title=title.capitalize(), xlabel="Compression", ylabel=name)
+            ax.label_outer()
+            for compression, (label, dashes) in MARKS.items():
+                ax.axvline(compression, color="0.3", ls=dashes, lw=0.8, label=label)
+        rows, keys = retest(result), ["sleep.compression", "condition"]
+        table = statistics.criterion(rows)[[*keys, "reached", "median_trials"]]
+        tables.append(
+            table.join(rows.groupby(keys)[MEASURES[:3]].mean(), on=keys).assign(wake=name)
+        )
+        if axis == "sleep.compression":
+            shown = {f"Compression {c}": result.weights(at=c) for c in (5, 20, 40, 80, 640)}
+            write("sweeps/compression-weights", plots.strip(shown))
+    legend_above(figure, ax, 4)
+    write("sweeps/compression", figure, pd.concat(tables))
+
+
+if __name__ == "__main__":
+    main()
