@@ -1,10 +1,10 @@
 """Lerner's Figure 2, on the Number Reduction Task."""
 
-from common import write
+from common import RESULTS, write
 
 import scaffold
 from scaffold import plots, statistics
 
 result = scaffold.run("nrt", settings={"record.events": 20})
 write("nrt/figure-2", plots.overview(result), statistics.describe(result.summary))
-write("nrt/summary", table=result.summary)
+result.summary.round(3).to_csv(RESULTS / "nrt/summary.csv", index=False)

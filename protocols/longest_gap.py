@@ -11,7 +11,7 @@ from scaffold.plots.style import canvas, log_scale, styled
 BOTH, BRIDGED = "sleep.compression+wake.compression", 0.9
 VARY = {
     BOTH: [10, 20, 40, 80, 160, 320],
-    "task.gap_s": [1, 2, 3, 4, 5, 6, 8, 10, 12, 14, 17, 20, 24, 28],
+    "task.gap_s": [1, 2, 3, 4, 5, 6, 8, 10, 12, 14, 17, 20, 24, 28, 34, 40, 48, 56],
 }
 PANELS = {
     "hippocampus.tau_lateral_ms": [20, 80, 320],

@@ -9,13 +9,14 @@ from scaffold.plots.style import PALETTE, band, canvas, log_scale, styled
 from scaffold.tasks.srtt import Srtt
 
 AS_SPIKING = {"task.training": 20_000, "task.retest": 4000, "rnn.window": 10, "replay.span": 10}
+AS_SPIKING["rnn.rate"] = 1e-3  # the best for this much replay, on other seeds
 ARMS = {  # learner, condition, model, settings
     "Spiking, sleep": ("spiking", "sleep", None, {}),
     "Spiking, wake": ("spiking", "wake", None, {}),
     "Chunked RNN, sleep": ("chunked-rnn", "sleep", None, {}),
     "Chunked RNN, wake": ("chunked-rnn", "wake", None, {}),
     "Naive RNN": ("rnn", "wake", None, {}),
-    "Naive RNN, the spiking model's window and replays": ("rnn", "sleep", "rnn-replay", AS_SPIKING),
+    "Naive RNN, with replay": ("rnn", "sleep", "rnn-replay", AS_SPIKING),
     "Ideal observer": ("ngram", "wake", None, {}),
 }
 PHASES = {"training": "Before the night", "retest": "End of the retest"}

@@ -9,11 +9,13 @@ from scaffold.plots.style import band, canvas, log_scale, styled
 
 STORED, PEOPLE = [650, 1300, 2613, 5000, 10_000, 20_000], 2613
 RETEST = {"task.retest": 4000}
+SHORT = {"rnn.window": 7, "replay.span": 7}  # as far back as spiking-srtt sees
 ARMS = {  # learner, condition, model, settings
     "Spiking, sleep": ("spiking", "sleep", None, {}),
     "spiking-srtt, sleep": ("spiking", "sleep", "spiking-srtt", {}),
     "spiking-srtt, wake": ("spiking", "wake", "spiking-srtt", {}),
-    "rnn-replay, sleep": ("rnn", "sleep", "rnn-replay", {"rnn.window": 7, "replay.span": 7}),
+    "rnn-replay, rate 0.001": ("rnn", "sleep", "rnn-replay", SHORT | {"rnn.rate": 1e-3}),
+    "rnn-replay, rate 0.004": ("rnn", "sleep", "rnn-replay", SHORT | {"rnn.rate": 4e-3}),
     "rnn-srtt, wake": ("rnn", "wake", "rnn-srtt", {}),
     "Ideal observer": ("ngram", "wake", None, {}),
 }

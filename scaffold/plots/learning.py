@@ -121,7 +121,7 @@ def decision_times(result: Result, condition: str = "sleep", ax: Axes | None = N
         result.trials("spiking", condition, p)["decision_ms"].values[:, -50:].ravel()
         for p in phases
     ]
-    bins = np.histogram_bin_edges(np.concatenate(times), 40).tolist()
+    bins = np.linspace(0, 1.2 * np.concatenate(times).max(), 50).tolist()
     for phase, values in zip(phases, times, strict=True):
         ax.hist(values, bins, weights=np.full(len(values), 1 / len(values)), alpha=0.6, label=phase)
     ax.set(xlabel="Decision time in the replay (ms)", ylabel="Share of trials")

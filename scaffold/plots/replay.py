@@ -1,5 +1,7 @@
 """Single replay events, and the overview in the manner of Lerner's Figure 2."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -68,7 +70,8 @@ def voltages(
     ax.axvspan(float(trace.opens_ms), time[-1], color="0.92", linewidth=0, zorder=0)
     ax.axhline(1, color="0.4", linestyle="--", linewidth=0.7)
     ax.set(xlabel="Time (ms)", ylabel="Tempotron voltage", xlim=(0, time[-1]))
-    ax.legend(*zip(*shown, strict=True), loc="upper left", fontsize=6.5, handlelength=1.2)
+    box: dict[str, Any] = {"frameon": True, "framealpha": 1, "edgecolor": "none"}
+    ax.legend(*zip(*shown, strict=True), loc="upper left", fontsize=6.5, handlelength=1.2, **box)
     return figure
 
 
