@@ -36,7 +36,7 @@ def main():
             table.join(rows.groupby(keys)[MEASURES[:3]].mean(), on=keys).assign(wake=name)
         )
         if axis == "sleep.compression":
-            shown = {f"Compression {c}": result.weights(at=c) for c in (5, 20, 40, 80, 640)}
+            shown = {f"Compression {c}": result.weights(at=c) for c in (10, 20, 40, 80, 160)}
             write("sweeps/compression-weights", plots.strip(shown))
     legend_above(figure, ax, 4)
     write("sweeps/compression", figure, pd.concat(tables))

@@ -93,14 +93,17 @@ TUNED = {
     "Markov chain, 20 tokens": markov(20, 1, seed=0),
     "Markov chain of order 2, 6 tokens": markov(6, 2, seed=0),
     "Markov chain of order 3, 4 tokens": markov(4, 3, seed=0),
+    "Copy from 8 back, 70%": function_of([8], 3, lambda a: a, 0.7),
+    "Difference of 1 and 4 back, 80%": function_of([1, 4], 3, lambda a, b: a - b, 0.8),
+    "Frame: the last picks the first or second": framed(4, lambda *x: x[x[-1] % 2], 0.9),
 }
 # The defaults were tuned on the rules above, and not on these.
 UNSEEN = {
-    "Copy from 8 back, 70%": function_of([8], 3, lambda a: a, 0.7),
-    "Difference of 1 and 4 back, 80%": function_of([1, 4], 3, lambda a, b: a - b, 0.8),
+    "Predecessor of 6 back, 75%": function_of([6], 4, lambda a: a - 1, 0.75),
+    "Product of 2 and 5 back, 85%": function_of([2, 5], 3, lambda a, b: a * b + 1, 0.85),
+    "Frame: difference of second and last, 80%": framed(5, lambda *x: x[1] - x[-1], 0.8),
     "Xor of 2, 3 and 7 back, 95%": function_of([2, 3, 7], 2, lambda a, b, c: a + b + c, 0.95),
     "Frame: successor of the first of six, 85%": framed(6, lambda *x: x[0] + 1, 0.85),
-    "Frame: the last picks the first or second": framed(4, lambda *x: x[x[-1] % 2], 0.9),
     "Markov chain of order 2, 8 tokens": markov(8, 2, seed=1),
 }
 

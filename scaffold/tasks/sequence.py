@@ -28,8 +28,8 @@ AFFORDABLE_CELLS = 8000  # half a gigabyte of weights
 FOR_NOISY_RULES = {
     "readout.margin": 0.5,
     "readout.tau_ms": 32.0,
-    "readout.rate": 0.05,
-    "stdp.a_minus": 0.025,
+    "readout.rate": 0.08,
+    "stdp.a_minus": 0.015,
 }
 
 
