@@ -20,17 +20,23 @@ __all__ = [
     "Task", "Tempotron", "Wake", "load", "prepare", "run", "setting", "sweep", "to_neo",
 ]  # fmt: skip
 
-# Searched in order, the lightest first.
-_MODULES = (
-    "errors", "schedule", "settings.section", "tasks.base", "spiking.tempotron", "result", "api",
-    "export",
-)  # fmt: skip
+_HOMES = {
+    "api": ("prepare", "run", "sweep"),
+    "errors": ("InputError",),
+    "export": ("to_neo",),
+    "result": ("Result", "load"),
+    "schedule": ("Probe", "Record", "Schedule", "Sleep", "Wake"),
+    "settings.section": ("setting",),
+    "spiking.tempotron": ("Patterns", "Tempotron"),
+    "tasks.base": ("StreamTask", "Task"),
+}
 
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that `scaffold --help` and workers start quickly."""
-    if name in __all__:
-        for module in _MODULES:
-            if found := getattr(import_module(f"scaffold.{module}"), name, None):
-                return found
+    if name in ("plots", "statistics"):
+        return import_module(f"scaffold.{name}")
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"scaffold.{module}"), name)
     raise AttributeError(f"module 'scaffold' has no attribute {name!r}")

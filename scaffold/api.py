@@ -16,8 +16,9 @@ from scaffold.errors import InputError, unknown
 from scaffold.execute import execute, seconds
 from scaffold.experiment import Experiment
 from scaffold.job import Outcome
-from scaffold.journal import Journal, claim, default_folder
+from scaffold.journal import Journal, Owner, claim, default_folder
 from scaffold.learners import MODULES, Learner
+from scaffold.notices import notices
 from scaffold.result import Result
 from scaffold.tasks.base import Task
 
@@ -42,14 +43,17 @@ def prepare(
     """Check everything and list the jobs, without doing any."""
     for name in set(choices) - set(Choices.__annotations__):
         raise unknown("argument", name, Choices.__annotations__)
-    chosen = gather(choices.get("model"), {**choices.get("settings", {}), "vary": vary or {}})
+    chosen = gather(choices.get("model"), {**(choices.get("settings") or {}), "vary": vary or {}})
     own: dict[str, Learner] = {}
     for key, value in choices.items():
-        if key == "learners" and not isinstance(value, str):
+        if key == "learners" and value and not isinstance(value, str):
             value = [_name(learner, own) for learner in choices["learners"]]
         if key not in ("model", "settings") and value is not None:
             chosen[f"run.{key}"] = value
-    return Experiment(task_for(protocol), chosen, own)
+    experiment = Experiment(task_for(protocol), chosen, own)
+    for notice in notices(experiment):
+        log.warning(notice)
+    return experiment
 
 
 def run(
@@ -90,10 +94,16 @@ def sweep(
     Work is saved in `out` as it finishes, so the same call resumes, and a larger one reuses it.
     `scheduler` is a Dask client or address.
     """
+    return _carry_out(prepare_sweep(protocol, vary, **choices), out, overwrite, workers, scheduler)
+
+
+def prepare_sweep(
+    protocol: str | type[Task], vary: Mapping[str, Any] | None, **choices: Unpack[Choices]
+) -> Experiment:
     experiment = prepare(protocol, vary, **choices)
     if not experiment.axes:
         raise InputError("A sweep needs a setting to vary, as in --vary sleep.compression=20,80.")
-    return _carry_out(experiment, out, overwrite, workers, scheduler)
+    return experiment
 
 
 def _name(learner: str | Learner, own: dict[str, Learner]) -> str:
@@ -111,9 +121,9 @@ def _carry_out(
 ) -> Result:  # fmt: skip
     if out is False or out is None:
         return assemble(experiment, _outcomes(experiment, None, workers, scheduler))
-    identity, is_sweep = experiment.identity, bool(experiment.axes)
-    folder = default_folder(experiment.task.name, identity, is_sweep) if out is True else Path(out)
-    with claim(folder, identity, overwrite, keep=is_sweep) as journal:
+    owner = Owner(experiment.identity, experiment.extent)
+    folder = default_folder(owner) if out is True else Path(out)
+    with claim(folder, owner, overwrite) as journal:
         result = assemble(experiment, _outcomes(experiment, journal, workers, scheduler))
         result.save(folder)
     return result

@@ -10,7 +10,7 @@ import xarray as xr
 
 from scaffold import __version__
 from scaffold.experiment import Entry, Experiment
-from scaffold.job import Outcome, schedule_for
+from scaffold.job import Outcome
 from scaffold.result import FORMAT_VERSION, Result
 from scaffold.schedule import Array
 
@@ -20,8 +20,7 @@ PACKAGES = ("brian2", "numba", "numpy", "scipy", "xarray")
 def assemble(experiment: Experiment, outcomes: Mapping[str, Outcome]) -> Result:
     pairs = [(entry, outcomes[entry.job.key]) for entry in experiment.entries]
     root = _summary(experiment, pairs)
-    first = experiment.entries[0].job
-    schedule = schedule_for(first.settings, first.subject)
+    values, unfixed = experiment.common_values(experiment.learners)
     failures = [
         experiment.points[entry.point]
         | {"learner": entry.learner, "condition": entry.condition}
@@ -35,7 +34,8 @@ def assemble(experiment: Experiment, outcomes: Mapping[str, Outcome]) -> Result:
         "seed": experiment.run.seed,
         "engine": experiment.engine,
         "settings": experiment.toml(),
-        "tokens": json.dumps(list(schedule.tokens)),
+        "tokens": json.dumps(experiment.entries[0].tokens),
+        "values": json.dumps({key: values[key] for key in values if key not in unfixed}),
         "inputs": json.dumps(experiment.inputs),
         "versions": json.dumps(
             {"scaffold": __version__} | {name: version(name) for name in PACKAGES}

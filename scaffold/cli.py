@@ -103,13 +103,13 @@ def sweep(
     if len(axes) < len(vary or []):
         raise InputError("A setting is varied twice. List all its values in one --vary.")
     if dry_run:
-        print(execute.forecast(api.prepare(protocol, axes, **choices), workers))
+        print(execute.forecast(api.prepare_sweep(protocol, axes, **choices), workers))
         return
     result = api.sweep(
         protocol, axes, out=out or True, overwrite=overwrite, workers=workers, scheduler=scheduler,
         **choices,
     )  # fmt: skip
-    last = result.summary[result.summary.phase == result.summary.phase.iloc[-1]]
+    last = statistics.last_phase(result.summary)
     print(statistics.overview(last).to_string(index=False, max_rows=40))
     for failure in result.failures.head(10).to_dict("records"):
         print("Failed:", ", ".join(f"{k} = {v}" for k, v in failure.items()), file=sys.stderr)

@@ -1,14 +1,8 @@
 """From what the user asked for to a checked list of jobs."""
 
-import hashlib
-import inspect
-import json
-import logging
 import math
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
@@ -17,8 +11,9 @@ from scaffold.choices import settings_for
 from scaffold.conditions import CONTROLS, PAIR
 from scaffold.cost import Cost, estimate, has_compiler
 from scaffold.errors import InputError, unknown
+from scaffold.fingerprint import digest, of_code
 from scaffold.job import Job, schedule_for
-from scaffold.learners import BASELINES, Learner, named_learner, sleeps
+from scaffold.learners import BASELINES, MODULES, Learner, named_learner, reads
 from scaffold.seeds import Subject
 from scaffold.settings import layers
 from scaffold.settings.draws import draw, is_drawn
@@ -29,8 +24,6 @@ from scaffold.settings.model import Settings
 from scaffold.settings.spiking import Brian2
 from scaffold.spiking.fast import refuse_changed_model
 from scaffold.tasks.base import Task
-
-log = logging.getLogger("scaffold")
 
 MAX_JOBS = 1_000_000
 BRIAN2_SECONDS = 70  # `auto` takes Brian2 for a run that needs no more than this on one core
@@ -47,6 +40,7 @@ class Entry:
     drawn: Flat
     job: Job
     cost: Cost
+    tokens: tuple[str, ...]
 
 
 class Experiment:
@@ -62,6 +56,10 @@ class Experiment:
             k: v for k, v in chosen.items() if not k.startswith(("vary.", "conditions."))
         }
         self.own_conditions = under(chosen, "conditions.")
+        for key in (named.partition(".")[2] for named in self.own_conditions):
+            layers.type_of(key, task)
+            if key.startswith("run."):
+                raise InputError(f"A condition cannot set {key}: all share one cohort.")
         self.drawn = {key: value for key, value in self.chosen.items() if is_drawn(value)}
         if any(key.startswith("run.") for key in self.drawn):
             raise InputError("The run.* settings are the cohort's, and cannot be drawn by subject.")
@@ -80,8 +78,8 @@ class Experiment:
             {key: v for axis, v in zip(self.axes, point, strict=True) for key in axis.split("+")}
             for point in product(*self.axes.values())
         ]
-        self._values: Flat = {}  # of the first job, before its condition
-        self._unfixed: set[str] = set()  # keys in which another job differs from that
+        self._code = {name: of_code((task, learn)) for name, learn in self.learners.items()}
+        self.inputs: dict[str, str] = {}  # the hash of each file that a job reads
 
         # What a job costs decides the engine, which is in turn one of the job's settings.
         self.engine: str = self.run.engine
@@ -97,25 +95,46 @@ class Experiment:
                 "Ubuntu), the Xcode command line tools (macOS) or Visual Studio's build tools "
                 "(Windows). With the default equations, --engine fast gives the same result."
             )
-        self._check_and_tell()
+        self._check()
 
     @property
-    def identity(self) -> str:
-        """The same for commands that differ only in who takes part and in an axis's values."""
-        choices = layers.values(self.entries[0].job.settings) | self._values | self.drawn
-        fixed = {k: choices[k] for k in self.chosen if k not in (*COHORT, *self.varied)}
-        return _digest(self.task.name, fixed, sorted(self.axes), self.own_conditions, self.inputs)
+    def identity(self) -> dict[str, Any]:
+        """What two commands must agree on to share a folder."""
+        values, unfixed = self.common_values(["spiking"])
+        fixed = {k: v for k, v in values.items() if k not in {*unfixed, *COHORT, "run.engine"}}
+        files = {} if {"task.file", "hippocampus.start_from"} & set(self.varied) else self.inputs
+        conditions = {f"conditions.{key}": str(v) for key, v in self.own_conditions.items()}
+        return (
+            {"protocol": self.task.name, "--vary": sorted(self.axes)} | fixed | conditions | files
+        )
 
     @property
-    def inputs(self) -> dict[str, str]:
-        return _inputs(self.entries[0].job.settings)
+    def extent(self) -> dict[str, list[Any]]:
+        """What a later command may add to."""
+        cohort = (self.learners, self.conditions, range(self.run.subjects))
+        return self.axes | {key: list(names) for key, names in zip(COHORT, cohort, strict=True)}
+
+    def common_values(self, learners: Iterable[str]) -> tuple[Flat, set[str]]:
+        """The settings before any condition, and which of them differ by learner or grid point."""
+        first, subjects = self.points[0], range(10 if self.drawn else 1)
+        along_axes = [
+            first | dict.fromkeys(axis.split("+"), value)
+            for axis, listed in self.axes.items()
+            for value in listed
+        ]
+        values, *others = (
+            layers.values(self._resolve(learner, self._choices(point, Subject(self.run.seed, n))))
+            for learner, point, n in product(learners, [first, *along_axes], subjects)
+        )
+        unfixed = {key for other in others for key in values if other[key] != values[key]}
+        return values | self.drawn, (unfixed | set(self.varied)) - set(self.drawn)
 
     def toml(self) -> str:
-        """Settings that repeat this experiment."""
+        """Settings that repeat this experiment, and pin no learner's defaults on another."""
+        values, unfixed = self.common_values(self.learners | MODULES)
         extra = {f"vary.{axis}": listed for axis, listed in self.axes.items()}
         extra |= {f"conditions.{key}": value for key, value in self.own_conditions.items()}
-        unfixed = (self._unfixed | set(self.varied)) - set(self.drawn)
-        return to_toml(self._values | self.drawn | extra, self.task, unfixed)
+        return to_toml(values | extra, self.task, unfixed)
 
     def _choices(self, point: Flat, subject: Subject) -> Flat:
         drawn = {
@@ -160,41 +179,36 @@ class Experiment:
     def _entries(self) -> Iterator[Entry]:
         subjects = [Subject(self.run.seed, number) for number in range(self.run.subjects)]
         shape = [len(listed) for listed in self.axes.values()]
-        for (index, point), learner in product(enumerate(self.points), self.learners):
+        for index, learner in product(range(len(self.points)), self.learners):
             # A sweep keeps one subject's weights, along its first axis.
             on_first_axis = index % math.prod(shape[1:]) == 0
-            for condition, overlay in self.conditions.items():
+            for condition in self.conditions:
                 if condition in CONTROLS and learner in BASELINES:
                     continue
                 for subject in subjects:
                     if subject.number == 0 or self.drawn:
-                        settings, cost, digest, drawn = self._prepare(
-                            learner, point, overlay, subject
-                        )
+                        entry = self._prepare(index, learner, condition, subject)
                     weights = subject.number == 0 and on_first_axis and learner == "spiking"
                     keep: Any = "all" if not self.axes else "weights" if weights else "summary"
-                    key = f"{digest}-{subject.number}-{keep}"
-                    job = Job(key, self.learners[learner], settings, subject, keep)
-                    yield Entry(index, learner, condition, drawn, job, cost)
+                    key = f"{entry.job.key}-{subject.number}-{keep}"
+                    yield replace(
+                        entry, job=replace(entry.job, key=key, subject=subject, keep=keep)
+                    )
 
-    def _prepare(
-        self, learner: str, point: Flat, overlay: Flat, subject: Subject
-    ) -> tuple[Settings, Cost, str, Flat]:
-        choices = self._choices(point, subject)
-        before = layers.values(self._resolve(learner, choices))
-        self._values = self._values or before
-        self._unfixed |= {key for key in before if before[key] != self._values[key]}
+    def _prepare(self, point: int, learner: str, condition: str, subject: Subject) -> Entry:
+        choices = self._choices(self.points[point], subject) | self.conditions[condition]
         unrecorded = {"record.subjects": 0, "record.snapshots": 1} if self.axes else {}
-        settings = self._resolve(
-            learner, choices | overlay | unrecorded | {"run.engine": self.engine}
-        )
-        final = layers.values(settings)
-        digest = _digest(
-            __version__, _source(self.task), learner, _source(self.learners[learner]),
-            {key: value for key, value in final.items() if key not in COHORT}, _inputs(settings),
+        settings = self._resolve(learner, choices | unrecorded | {"run.engine": self.engine})
+        final, inputs = layers.values(settings), _inputs(settings)
+        self.inputs |= inputs
+        own = {key: value for key, value in final.items() if key not in COHORT}
+        key = digest(__version__, learner, self._code[learner], own, inputs)
+        schedule = schedule_for(settings, subject)
+        return Entry(
+            point, learner, condition, {name: final[name] for name in self.drawn},
+            Job(key, self.learners[learner], settings, subject, "all"),
+            estimate(learner, schedule, settings), tuple(schedule.tokens),
         )  # fmt: skip
-        cost = estimate(learner, schedule_for(settings, subject), settings)
-        return settings, cost, digest, {key: final[key] for key in self.drawn}
 
     def _auto_engine(self) -> str:
         if any(entry.job.settings.brian2 != Brian2() for entry in self.entries):
@@ -202,20 +216,23 @@ class Experiment:
         small = sum(entry.cost.brian2_seconds for entry in self.entries) <= BRIAN2_SECONDS
         return "brian2" if small and not self.axes and not self.drawn and has_compiler() else "fast"
 
-    def _check_and_tell(self) -> None:
+    def _check(self) -> None:
         if not self.entries:
             raise InputError("These conditions act on the hippocampus: add the spiking learner.")
         for entry in self.entries:
             if self.engine == "fast" and entry.job.subject.number == 0:
                 refuse_changed_model(entry.job.settings)
-        for learner in self.learners:
-            if learner in BASELINES and (skipped := [c for c in self.conditions if c in CONTROLS]):
-                log.warning(
-                    f"{learner} has no hippocampus, and is left out of {', '.join(skipped)}."
+        if not self.axes and len({entry.tokens for entry in self.entries}) > 1:
+            raise InputError(
+                "The subjects and conditions of a run must have the same tokens. To compare "
+                "alphabets or files, use sweep."
+            )
+        for key in self.varied:
+            if not any(reads(learner, key) for learner in self.learners):
+                raise InputError(
+                    f"{key} is varied, but means nothing to {', '.join(self.learners)}. "
+                    "Choose a --learner that has it."
                 )
-            awake = not any(sleeps(learner, e.job.settings) for e in self.entries)
-            if awake and set(PAIR) <= set(self.conditions):
-                log.warning(f"{learner} does nothing in sleep, so its sleep and wake are the same.")
 
 
 def _inputs(settings: Settings) -> dict[str, str]:
@@ -223,17 +240,5 @@ def _inputs(settings: Settings) -> dict[str, str]:
     if folder := settings.hippocampus.start_from:
         from scaffold.spiking.saved import fingerprint
 
-        inputs[folder] = fingerprint(folder)
+        inputs[folder] = fingerprint(folder, settings.run.subjects)
     return inputs
-
-
-@cache
-def _source(code: Any) -> str:
-    """So that results of a user's task or learner are not reused after an edit to it."""
-    with suppress(OSError, TypeError):
-        return inspect.getsource(code)
-    return getattr(code, "__qualname__", type(code).__qualname__)
-
-
-def _digest(*parts: Any) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:24]

@@ -39,7 +39,8 @@ def to_neo(result: Result, condition: str = "sleep", subject: int = 0) -> Any:
                 train.annotate(cell=cell, slot=int(slot), item=item)
                 trains.append(train)
         segment.spiketrains.extend(trains)
-        onsets = np.arange(stage.events) * stage.event_ms * ms
-        segment.epochs.append(neo.Epoch(onsets, stage.event_ms * ms, name=f"{stage.during} events"))
+        events, length = np.arange(int(stage.events)), stage.event_ms * ms
+        epoch = neo.Epoch(events * length, length, events.astype(str), name=stage.during)
+        segment.epochs.append(epoch)
         block.segments.append(segment)
     return block

@@ -7,16 +7,20 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
+from typing import Any, NamedTuple
 from zipfile import BadZipFile
 
 import numpy as np
 from filelock import FileLock, Timeout
 
 from scaffold.errors import InputError
+from scaffold.fingerprint import digest
 from scaffold.job import Outcome
+from scaffold.result import JOBS
 from scaffold.schedule import Details
 
 RUNS = Path("results/runs")
+LINES = "jobs.jsonl"
 PRODUCTS = ("run.nc", "summary.csv", "settings.toml", "statistics.csv", "figures")
 
 
@@ -25,7 +29,7 @@ class Journal:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._lines = folder / "jobs.jsonl"
+        self._lines = folder / LINES
 
     def read(self, wanted: set[str]) -> dict[str, Outcome]:
         done: dict[str, Outcome] = {}
@@ -44,6 +48,8 @@ class Journal:
         return details
 
     def add(self, outcomes: Mapping[str, Outcome]) -> None:
+        if not outcomes:
+            return
         lines = []
         for key, outcome in outcomes.items():
             found = [
@@ -58,38 +64,67 @@ class Journal:
             os.fsync(file.fileno())
 
 
-def default_folder(protocol: str, identity: str, sweep: bool) -> Path:
-    """The folder of an unfinished run or of a sweep with these settings; otherwise a new one."""
-    stem = f"{protocol}{'-sweep' * sweep}-{identity[:6]}"
+class Owner(NamedTuple):
+    """The command that a folder belongs to."""
+
+    identity: dict[str, Any]
+    extent: dict[str, list[Any]]  # grid values and cohort
+    finished: bool = False
+
+
+def default_folder(owner: Owner) -> Path:
+    """The folder of an unfinished run, or of a sweep that this one extends; otherwise a new one."""
+    kind = "-sweep" * bool(owner.identity["--vary"])
+    stem = f"{owner.identity['protocol']}{kind}-{digest(owner.identity)[:6]}"
     folders = (RUNS / (stem if n == 1 else f"{stem}-{n}") for n in count(1))
-    return next(folder for folder in folders if _is_free(folder, identity))
+    return next(folder for folder in folders if not _obstacle(folder, owner))
 
 
 @contextmanager
-def claim(folder: Path, identity: str, overwrite: bool, keep: bool) -> Iterator[Journal]:
-    """The folder's journal. Unless `keep`, it is removed once the work is done and saved."""
-    if not overwrite and not _is_free(folder, identity):
+def claim(folder: Path, owner: Owner, overwrite: bool) -> Iterator[Journal]:
+    """The folder's journal. A sweep keeps it; a run removes it once all is done and saved."""
+    jobs, obstacle = folder / JOBS, _obstacle(folder, owner)
+    if obstacle and not overwrite:
         raise InputError(
-            f"{folder} holds another run, or one with other settings. "
-            "Choose another --out, or replace it with --overwrite."
+            f"{folder} holds {obstacle}. Choose another --out, or discard that with --overwrite."
         )
-    progress = folder / "progress"
     try:
-        progress.mkdir(parents=True, exist_ok=True)
-        held = FileLock(progress / "lock", timeout=0).acquire()
+        jobs.mkdir(parents=True, exist_ok=True)
+        held = FileLock(jobs / "lock", timeout=0).acquire()
     except Timeout:
         raise InputError(f"Another command is working in {folder}.") from None
     except OSError as error:
         raise InputError(f"Cannot write to {folder}: {error.strerror}.") from None
     with held:
-        (progress / "identity.part").write_text(identity)
-        (progress / "identity.part").replace(progress / "identity")
-        yield Journal(progress)
-    if not keep:
-        shutil.rmtree(progress)
+        before = _owner_of(folder)
+        if overwrite and (obstacle or (before and before.finished)):  # if not, it is resuming
+            for old in [*jobs.glob("*.npz"), *jobs.glob(LINES)]:
+                old.unlink()
+        _sign(jobs, owner)
+        yield Journal(jobs)
+        _sign(jobs, owner._replace(finished=True))
+    if not owner.identity["--vary"]:
+        shutil.rmtree(jobs)
 
 
-def _is_free(folder: Path, identity: str) -> bool:
-    if (marker := folder / "progress" / "identity").exists():
-        return marker.read_text() == identity
-    return not any((folder / name).exists() for name in PRODUCTS)
+def _sign(jobs: Path, owner: Owner) -> None:
+    (jobs / "owner.part").write_text(json.dumps(owner))
+    (jobs / "owner.part").replace(jobs / "owner.json")
+
+
+def _owner_of(folder: Path) -> Owner | None:
+    path = folder / JOBS / "owner.json"
+    return Owner(*json.loads(path.read_text())) if path.exists() else None
+
+
+def _obstacle(folder: Path, owner: Owner) -> str:
+    """What in the folder this command would replace; empty if nothing."""
+    saved = any((folder / name).exists() for name in PRODUCTS)
+    before, now = _owner_of(folder), Owner(*json.loads(json.dumps(owner)))
+    if before is None or not (saved or (folder / JOBS / LINES).exists()):
+        return "another run" * saved
+    keys = before.identity | now.identity
+    if changed := [key for key in keys if before.identity.get(key) != now.identity.get(key)]:
+        return f"a run with other settings ({', '.join(changed[:5])})"
+    dropped = [key for key, old in before.extent.items() if set(old) - set(now.extent[key])]
+    return f"more of {', '.join(dropped)} than this command has" * bool(saved and dropped)

@@ -16,7 +16,12 @@ MODULES = {
     "chunked-rnn": "scaffold.baselines.chunked",
     "ngram": "scaffold.baselines.ngram",
 }
-BASELINES = tuple(MODULES)[1:]
+READS = {
+    "rnn": ("rnn.", "sleep.replays", "replay.span"),
+    "chunked-rnn": ("chunked.", "sleep.replays"),
+    "ngram": ("ngram.",),
+}
+BASELINES = tuple(READS)
 
 
 def named_learner(name: str) -> Learner:
@@ -28,3 +33,12 @@ def named_learner(name: str) -> Learner:
 def sleeps(name: str, settings: Settings) -> bool:
     """Whether a night can change this learner."""
     return name != "ngram" and (name != "rnn" or settings.rnn.replay)
+
+
+def reads(name: str, key: str) -> bool:
+    """Whether a setting can matter to a learner. A user's own may read any."""
+    if name not in MODULES or key.startswith(("run.", "task.")):
+        return True
+    if name == "spiking":
+        return not key.startswith(("rnn.", "chunked.", "ngram."))
+    return key.startswith(READS[name])

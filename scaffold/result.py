@@ -1,7 +1,6 @@
 """The result of a run or a sweep, in memory and on disk."""
 
 import json
-import tomllib
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,11 +12,11 @@ import xarray as xr
 
 from scaffold import statistics
 from scaffold.errors import InputError, unknown
-from scaffold.settings.layers import flatten
 
 FORMAT_VERSION = 1
 INDEX = ["learner", "condition", "subject", "phase"]
 DRAWN = ".drawn"  # lists the figures in a folder that we made; any others are the user's
+JOBS = "scaffold-jobs"  # the folder of finished jobs
 COUNTS = ("trials_to_criterion", "trials")
 
 
@@ -49,7 +48,7 @@ class Result:
     @cached_property
     def settings(self) -> dict[str, Any]:
         """By `section.key`: those that hold for the whole run, before a condition is applied."""
-        return flatten(tomllib.loads(self.tree.attrs["settings"]))
+        return json.loads(self.tree.attrs["values"])
 
     @property
     def failures(self) -> pd.DataFrame:
@@ -82,6 +81,8 @@ class Result:
     def phases(self, learner: str, condition: str) -> list[str]:
         """The names of the wake phases, in order."""
         own = (self.summary.learner == learner) & (self.summary.condition == condition)
+        if not own.any():
+            raise InputError(f"There is no {learner!r} in {condition!r}; there are {self.groups}.")
         return list(self.summary.phase[own].unique())
 
     def trials(self, learner: str, condition: str, phase: str) -> xr.Dataset:
@@ -122,6 +123,8 @@ class Result:
         `subject=None` they are averaged over subjects. A sweep keeps subject 0's last weights along
         its first axis: pick one with `at`.
         """
+        if by not in ("assembly", "cell"):
+            raise unknown("level", by, ("assembly", "cell"))
         if subject is None:
             each = [
                 self.weights(condition, n, by, snapshot, at) for n in self.dataset["subject"].values
@@ -211,7 +214,7 @@ def load(folder: str | Path) -> Result:
     """Open a saved run or sweep."""
     path = Path(folder) if Path(folder).is_file() else Path(folder) / "run.nc"
     if not path.is_file():
-        unfinished = (path.parent / "progress").is_dir()
+        unfinished = (path.parent / JOBS).is_dir()
         advice = " Its run is unfinished: repeat the command to resume it." if unfinished else ""
         raise InputError(f"There is no run.nc in {folder}.{advice}")
     try:

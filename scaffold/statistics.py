@@ -45,6 +45,11 @@ def cells(summary: pd.DataFrame) -> list[str]:
     return [column for column in summary.loc[:, :"phase"].columns if column != "subject"]
 
 
+def last_phase(summary: pd.DataFrame) -> pd.DataFrame:
+    """Each subject's last wake phase, which need not have the same name at every grid point."""
+    return summary.groupby(list(summary.loc[:, :"subject"]), sort=False).tail(1)
+
+
 def means(summary: pd.DataFrame, measure: str = "accuracy") -> pd.DataFrame:
     """Each group's size, mean and 95% interval."""
     keys = cells(summary)

@@ -50,6 +50,18 @@ def test_two_axes_give_a_heat_map():
     np.testing.assert_allclose(plots.grid(result).axes[0].images[0].get_array(), means.T)
 
 
+def test_a_sweeps_grid_points_are_never_pooled():
+    with pytest.raises(scaffold.InputError, match="pool"):
+        plots.criterion(sweep({"sleep.reverse": [0, 1]}))
+
+
+def test_subjects_with_episodes_of_different_lengths_are_drawn(tmp_path):
+    drawn = {"task.length": "choice(4, 6)", "sleep.replays": 100}
+    result = scaffold.run("mirror", subjects=4, settings=drawn, workers=1)
+    assert result.summary["task.length"].nunique() == 2
+    assert len(plots.save_figures(result, tmp_path)) == 4
+
+
 def test_plot_draws_a_saved_run_in_each_format(run, command, tmp_path):
     run.save(tmp_path / "run")
     assert command("plot", "run", "--format", "svg", "--format", "pdf")[0] == 0

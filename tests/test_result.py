@@ -60,6 +60,31 @@ def test_nothing_is_overwritten_unasked(command, tmp_path):
     assert (tmp_path / "out/notes.txt").read_text() == "mine"
 
 
+def test_a_failed_run_leaves_its_folder_free(command):
+    arguments = ["run", "nrt", *QUICK, "--learner", "rnn", "--set", "rnn.clip=0", "--out", "out"]
+    assert command(*arguments, "--set", "rnn.rate=10")[0] == 2
+    assert command(*arguments)[0] == 0
+
+
+def test_saved_settings_pin_no_learners_defaults_on_another(tmp_path):
+    result = scaffold.run("srtt", learners=["ngram"], subjects=1, out=tmp_path)
+    assert result.settings["task.training"] == 20_000
+    again = scaffold.prepare("srtt", model=tmp_path / "settings.toml", learners=["rnn"])
+    assert again.entries[0].job.settings.task.training == 40_000
+
+
+@pytest.mark.parametrize(
+    ("arguments", "notice"),
+    [
+        ("--model rnn-dey", "No chosen learner reads rnn.units"),
+        ("--set task.criterion_trials=100", "cannot be reached in training"),
+        ("--set conditions.nap.sleep.replays=5", "add --condition nap"),
+    ],
+)
+def test_settings_that_do_nothing_get_a_notice(command, arguments, notice):
+    assert notice in command("run", "nrt", *QUICK, *arguments.split())[2]
+
+
 def test_a_control_is_left_out_for_a_baseline_with_a_notice(command, tmp_path):
     learners = ["--learner", "spiking", "--learner", "ngram"]
     conditions = ["--condition", "sleep", "--condition", "shuffled"]
@@ -149,4 +174,5 @@ def test_neo_trains_span_what_was_recorded(recorded):
     assert sum(map(len, trains)) == (~spikes.intrusion).sum()
     last = spikes.query("cell == 83 and not intrusion")
     np.testing.assert_allclose(trains[83].magnitude, last.event * event_ms + last.time_ms)
+    assert block.segments[2].epochs[0].labels[-1] == "4999"  # NWB drops epochs without labels
     assert trains[83].annotations == {"cell": 83, "slot": 6, "item": "9"}

@@ -51,6 +51,9 @@ def log(delimiter=",", key="{}", end="\n"):
         "```text\n" + "".join(KEYS) + "\n```\n",
         "\ufeff" + "\r\n".join(KEYS) + "\r\n",
         "\r".join(KEYS),
+        "Subject 1 session 2\n" + " ".join(KEYS),
+        str(KEYS),
+        "\n".join(f"{int(key):.18e}" for key in KEYS),
         "My experiment, day one\n\nkey\n" + "\n\n".join(f" {key}.0 " for key in KEYS),
         "\n".join(f'"{key}"' for key in KEYS),
     ],
@@ -69,23 +72,46 @@ def test_typed_files_give_the_same_tokens(schedule_of, text):
         log(key=' "{}"', end=",\r\n"),
         "\ufeffSubject 4;;\n\n" + log(";", end="\n;;\n"),
         log().replace("\n7,", "\n,,12.0\n7,").replace("key", " Key "),
-        log().replace("\n24,", "\ntrial,key,rt\n24,"),
+        log().replace("\n24,", "\n\ufefftrial,key,rt\n24,"),
+        log()[:-9] + f"key,rt,trial\n{KEYS[-1]},0.5,47\n",
+        log() + "\nextraInfo\nparticipant,01\n",
     ],
 )
 def test_trial_logs_give_the_same_tokens(schedule_of, text):
     assert words(schedule_of(text, column="key")) == KEYS
 
 
-@pytest.mark.parametrize("line", ["1 4 9 9 4 1", "149941", "1,4,9,9,4,1"])
-def test_episodes(schedule_of, line):
-    schedule = schedule_of(f"{line}\n" * 30, episode_length=6)
-    assert schedule.cue == 5
+@pytest.mark.parametrize(
+    ("header", "line", "task"),
+    [
+        ("", "1 4 9 9 4 4", {}),
+        ("", "149944", {"letters": "true"}),
+        ("0,1,2,3,4,5\n", "1,4,9,9,4,4", {}),
+        ("a,b,c,d,e,f\n", "1,4,9,9,4,4", {}),
+        ("episode\n", "1 4 9 9 4 4", {"column": "episode"}),
+    ],
+)
+def test_episodes(schedule_of, header, line, task):
+    schedule = schedule_of(header + f"{line}\n{line[::-1]}\n" * 15, episode_length=6, **task)
+    assert (schedule.cue, schedule.tokens) == (5, ["1", "4", "9"])
     assert [phase.items.shape for phase in schedule.awake] == [(20, 6), (10, 6)]
 
 
-def test_long_file_names_are_tokens():
-    names = [f"stimuli/faces/neutral/face_000{key}.png" for key in KEYS]
-    assert read_tokens("\n".join(names), "", "auto") == names
+@pytest.mark.parametrize(
+    "name", ["stimuli/faces/neutral/face_0001.png", "faceNeutralYoungFrontal00000001"]
+)
+def test_long_names_are_tokens(name):
+    names = [name, "house", "tool"] * 20
+    assert read_tokens("\n".join(names)) == names
+
+
+def test_words_as_long_as_an_episode_stay_words():
+    assert read_tokens("cat dog cat\n" * 20, episode_length=3) == ["cat", "dog", "cat"] * 20
+
+
+def test_a_rare_token_is_pointed_out(schedule_of, caplog):
+    schedule_of("left right " * 100 + "rihgt left")
+    assert "misspelt? rihgt" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -97,6 +123,9 @@ def test_long_file_names_are_tokens():
         ("1 4 9 9 4 1\n" * 30, {}, "task.episode_length=6"),
         ("1 4 9 9 4 1\n1 4 9\n", {"episode_length": 6}, "Row 2"),
         ("".join(KEYS) + "\nend of block\n", {}, "'end of block'"),
+        ("cat\ndog\n" * 30, {"episode_length": 3}, "task.letters"),
+        ("\n".join(f"{n:06b}" for n in range(64)), {}, "task.letters"),
+        (log().replace("0.5\n8", '"a\n8').replace("0.5\n12", '"b\n12'), {"column": "key"}, "quot"),
         ("A", {}, "17 to"),
         ("", {}, "0 tokens"),
         ("A B A B A B", {}, "at least 17"),

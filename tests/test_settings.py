@@ -41,6 +41,11 @@ from scaffold.tasks.protocols import PROTOCOLS
         ("sweep nrt --vary sleep.compression=log:0:9:3", ["log:FIRST:LAST:COUNT"]),
         ("sweep nrt --vary sleep.compression=20,80 --condition uncompressed", ["fixes it"]),
         ("sweep nrt --vary dt_ms=lin:0.1:1:1000 --vary stdp.a_plus=lin:0:1:1000", ["100,000"]),
+        ("sweep nrt --vary rnn.window=1,5", ["rnn.window", "--learner"]),
+        ("sweep nrt --dry-run", ["--vary"]),
+        ("run nrt --set conditions.nap.sleep.replayz=5", ["mean 'sleep.replays'"]),
+        ("run nrt --set task.chain=wake", ["task.chain has 'wake'"]),
+        ("run mirror --set task.alphabet=choice(3,4)", ["same tokens"]),
         ("plot nowhere", ["no run.nc"]),
     ],
 )

@@ -53,7 +53,7 @@ def test_two_workers_give_what_one_does(unbroken, tmp_path):
 @pytest.mark.parametrize("blow", ["ctrl-c", "kill"])
 def test_the_same_command_resumes(unbroken, command, tmp_path, blow):
     sweep = start("scaffold", f"{COMMAND} --workers 2 --out out", start_new_session=True)
-    wait_for((tmp_path / "out/progress/jobs.jsonl").exists)
+    wait_for((tmp_path / "out/scaffold-jobs/jobs.jsonl").exists)
     children = psutil.Process(sweep.pid).children()
     if blow == "ctrl-c":
         os.killpg(sweep.pid, signal.SIGINT)
@@ -94,7 +94,7 @@ def test_dask_gives_the_same_though_a_worker_dies(unbroken, command, tmp_path):
         for _ in range(2):
             cluster.append(start("dask", f"worker --no-nanny --nthreads 1 {common}", cwd=elsewhere))
         cluster.append(sweep := start("scaffold", f"{COMMAND} --scheduler {address} --out out"))
-        wait_for((tmp_path / "out/progress/jobs.jsonl").exists)
+        wait_for((tmp_path / "out/scaffold-jobs/jobs.jsonl").exists)
         cluster[1].kill()
         assert sweep.poll() is None
         assert sweep.wait(120) == 0
@@ -118,11 +118,65 @@ def test_more_values_and_subjects_reuse_what_is_there(tmp_path, caplog):
 def test_changed_settings_never_mix_with_old_results(tmp_path):
     vary, changed = {"sleep.compression": [80]}, SMALL | {"settings": {"sleep.replays": 5000}}
     scaffold.sweep("nrt", vary, out=tmp_path, **SMALL)
-    with pytest.raises(InputError, match="other settings"):
+    with pytest.raises(InputError, match=r"other settings \(sleep.replays"):
         scaffold.sweep("nrt", vary, out=tmp_path, **changed)
     replaced = scaffold.sweep("nrt", vary, out=tmp_path, overwrite=True, **changed)
     fresh = scaffold.sweep("nrt", vary, out=False, **changed)
     pd.testing.assert_frame_equal(replaced.summary, fresh.summary)
+
+
+def test_the_same_settings_spelt_otherwise_extend_a_sweep(tmp_path, caplog):
+    scaffold.sweep("nrt", {"sleep.compression": [80]}, out=tmp_path, **SMALL)
+    scaffold.sweep("nrt", model=tmp_path / "settings.toml", seed=0, subjects=3, out=tmp_path)
+    assert "Reusing 4 finished jobs; 2 are left" in caplog.text
+
+
+def test_a_sweep_never_replaces_a_wider_one(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    first, second = (scaffold.sweep("nrt", {"task.cue": [cue]}, **SMALL) for cue in (5, 6))
+    assert first.folder != second.folder
+    with pytest.raises(InputError, match=r"more of task\.cue"):
+        scaffold.sweep("nrt", {"task.cue": [6]}, out=first.folder, **SMALL)
+
+
+SCRIPT = """
+import numpy as np, scaffold
+PLACES = {{"copied": {}}}
+
+def answers(phase, shift):
+    return phase.items[:, PLACES["copied"] + shift + {}]
+
+def make(shift):
+    def copy(schedule, settings, subject):
+        return scaffold.Record([np.eye(3)[answers(phase, shift)] for phase in schedule.awake])
+    return copy
+
+class Own(scaffold.Task):
+    def schedule(self, rng):
+        episodes = rng.integers(3, size=(50, 4))
+        episodes[:, 3] = episodes[:, {}]
+        return scaffold.Schedule("abc", [scaffold.Wake(episodes)], cue=3)
+
+result = scaffold.sweep(Own, {{"task.criterion": [1]}}, learners=[make({})], subjects=1, workers=1)
+"""
+
+
+@pytest.mark.parametrize("edited", range(4), ids=["data", "helper", "task", "closure"])
+def test_an_edit_to_the_users_code_is_noticed(edited, tmp_path, monkeypatch, caplog):
+    def accuracy(*numbers):
+        exec(SCRIPT.format(*numbers), notebook := {"__name__": "__main__"})
+        return notebook["result"].summary.accuracy.mean()
+
+    monkeypatch.chdir(tmp_path)
+    assert accuracy(0, 0, 0, 0) == accuracy(0, 0, 0, 0) == 1
+    assert "Reusing 2 finished jobs" in caplog.text
+    assert accuracy(*np.eye(4, dtype=int)[edited]) < 0.7
+
+
+def test_each_grid_point_shows_its_own_last_phase(command):
+    arguments = ["--vary", "task.chain=30 sleep 30,30 sleep 30 sleep 30", "--subjects", 1]
+    printed = command("sweep", "mirror", *arguments, "--no-figures")[1]
+    assert (printed.count("retest "), printed.count("retest-2")) == (2, 2)
 
 
 def test_a_point_that_fails_is_reported_and_the_others_finish(command, tmp_path):
@@ -159,7 +213,7 @@ def test_a_full_disk_loses_no_finished_work(command, tmp_path, monkeypatch):
         patch.setattr("pathlib.Path.write_bytes", full)
         status, _, error = command(*arguments)
     assert (status, "No space left" in error) == (1, True)
-    assert [path.name for path in (tmp_path / "out").iterdir()] == ["progress"]
+    assert [path.name for path in (tmp_path / "out").iterdir()] == ["scaffold-jobs"]
     with pytest.raises(InputError, match="unfinished"):
         scaffold.load(tmp_path / "out")
     assert "8 finished jobs; 0 are left" in command(*arguments)[2]

@@ -75,6 +75,8 @@ def _start_as_pooling(conv: Any) -> None:
 
 def load(checkpoint: str | Path) -> Any:
     """A model from a folder or a Hugging Face name, if it holds all that the loss needs."""
+    if any(Path(checkpoint).glob("step-*")):
+        raise InputError(f"{checkpoint} is a whole run. Name one of its step-* folders.")
     try:
         loaded: Any = Wav2Vec2ForPreTraining.from_pretrained(
             checkpoint, dtype=torch.float32, output_loading_info=True

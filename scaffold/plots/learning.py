@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from scaffold import statistics
+from scaffold.errors import InputError, unknown
 from scaffold.plots.style import CONDITIONS, PALETTE, axes, band, log_scale, styled
 from scaffold.result import Result
 from scaffold.schedule import Array
@@ -29,6 +30,19 @@ def look(result: Result, learner: str, condition: str) -> dict[str, Any]:
         "linestyle": ["-", "--", ":", "-."][conditions.index(condition) % 4],
         "label": f"{learner}, {condition}",
     }
+
+
+def phase_label(rows: pd.DataFrame) -> str:
+    return rows.phase.iloc[0] if rows.phase.nunique() == 1 else "the last phase"
+
+
+def _rows(result: Result, phase: str | None) -> pd.DataFrame:
+    summary = result.summary
+    if result.axes:
+        raise InputError("This plot would pool a sweep's grid points: use plots.curves.")
+    if phase and phase not in set(summary.phase):
+        raise unknown("phase", phase, summary.phase.unique())
+    return summary[summary.phase == phase] if phase else statistics.last_phase(summary)
 
 
 def running_mean(values: Array, window: int) -> tuple[Array, Array]:
@@ -74,13 +88,16 @@ def errors(result: Result, window: int | None = None, ax: Axes | None = None) ->
 def criterion(result: Result, phase: str | None = None, ax: Axes | None = None) -> Figure:
     """Kaplan–Meier curves of the share of subjects at criterion; by default in the last phase."""
     figure, ax = axes(ax)
-    phase = phase or result.summary.phase.iloc[-1]
-    rows = result.summary[result.summary.phase == phase]
+    rows = _rows(result, phase)
     for (learner, condition), group in rows.groupby(["learner", "condition"], sort=False):
         trials, share = statistics.kaplan_meier(group)
         steps = [0, *trials, group.trials.max()], [0, *share, share[-1]]
         ax.step(*steps, where="post", **look(result, learner, condition))
-    ax.set(xlabel=f"Trials of {phase}", ylabel="Share of subjects at criterion", ylim=(-0.03, 1.03))
+    ax.set(
+        xlabel=f"Trials of {phase_label(rows)}",
+        ylabel="Share of subjects at criterion",
+        ylim=(-0.03, 1.03),
+    )
     ax.legend()
     return figure
 
@@ -97,8 +114,9 @@ def dots(ax: Axes, x: float, values: Sequence[float] | pd.Series, color: Any, **
 def positions(result: Result, phase: str | None = None, ax: Axes | None = None) -> Figure:
     """Accuracy at each position of a visit, at the end of a phase; by default the last."""
     figure, ax = axes(ax, 5, 2.8)
-    phase = phase or result.summary.phase.iloc[-1]
-    rows = result.summary[result.summary.phase == phase]
+    rows = _rows(result, phase)
+    if "accuracy_position_0" not in rows:
+        raise InputError(f"{result.protocol} has no accuracy by position; the SRTT has.")
     columns, width = list(rows.filter(like="accuracy_position_")), 0.85 / len(result.groups)
     for n, (key, group) in enumerate(rows.groupby(["learner", "condition"], sort=False)):
         line = look(result, *key)
@@ -106,7 +124,11 @@ def positions(result: Result, phase: str | None = None, ax: Axes | None = None) 
         for position, column in enumerate(columns):
             x, label = position - 0.425 + (n + 0.5) * width, None if position else line["label"]
             dots(ax, x, group[column], line["color"], width=width, label=label, hatch=hatch)
-    ax.set(xlabel="Position", ylabel=f"Accuracy, end of {phase}", xticks=range(len(columns)))
+    ax.set(
+        xlabel="Position",
+        ylabel=f"Accuracy, end of {phase_label(rows)}",
+        xticks=range(len(columns)),
+    )
     ax.set_ylim(0, 1.03)
     ax.legend(loc="upper left", bbox_to_anchor=(1, 1))
     return figure

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from scaffold.errors import InputError
+from scaffold.errors import InputError, unknown
 from scaffold.plots import learning, matrices
 from scaffold.plots.style import PALETTE, axes, canvas, styled
 from scaffold.result import Result
@@ -24,6 +24,9 @@ def raster(
     Colour is the cell's item, and crosses are intrusions.
     """
     figure, ax = axes(ax)
+    phases = result.details("spiking", condition, "replay", subject).during.values
+    if phase not in phases:
+        raise unknown("phase", phase, phases)
     spikes = result.spikes(condition, subject).query("during == @phase")
     spikes = spikes[spikes.event == (spikes.event.max() if event is None else event)]
     labels = result.details("spiking", condition, "assemblies", subject)
@@ -92,7 +95,9 @@ def overview(result: Result, condition: str = "sleep") -> Figure:
         trials = result.trials("spiking", condition, phase)
         cue = ""
         if "episode" in trials:
-            cue = ": " + " ".join(result.tokens[int(n)] for n in trials.episode[0, event])
+            cue = ": " + " ".join(
+                result.tokens[int(n)] for n in trials.episode[0, event].dropna("slot")
+            )
         left.set_title(f"Hippocampus, {phase}{cue}")
         right.set_title(f"Prefrontal readout, {phase}")
     for panel in panels[0]:

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from scaffold import statistics
 from scaffold.errors import InputError, unknown
-from scaffold.plots.learning import look
+from scaffold.plots.learning import look, phase_label
 from scaffold.plots.style import axes, canvas, log_scale, styled
 from scaffold.result import Result
 
@@ -21,7 +21,8 @@ def rows_for(result: Result, measure: str, where: dict[str, Any]) -> pd.DataFram
     rows = result.summary.assign(reached=result.summary.trials_to_criterion.notna().astype(float))
     if measure == "trials_to_criterion":
         raise InputError("A mean would drop the subjects that never learn: plot 'reached' instead.")
-    where = {"phase": rows.phase.iloc[-1]} | {key.split("+")[0]: v for key, v in where.items()}
+    where = {key.split("+")[0]: value for key, value in where.items()}
+    rows = rows if "phase" in where else statistics.last_phase(rows)
     for column in (measure, *where):
         if column not in rows:
             raise unknown("summary column", column, rows)
@@ -43,6 +44,8 @@ def curves(
         statistics.means(rows_for(result, measure, where or {}), measure),
         axis.split("+")[0],
     )
+    if table[key].dtype == bool:
+        table[key] = table[key].astype(str)
     for (learner, condition), group in table.sort_values(key).groupby(["learner", "condition"]):
         line = look(result, learner, condition)
         ax.plot(group[key], group["mean"], marker="o", markersize=2.5, **line)
@@ -51,7 +54,7 @@ def curves(
         )
     if table[key].dtype.kind in "if" and 0 < 10 * table[key].min() <= table[key].max():
         log_scale(ax)
-    ax.set(xlabel=axis, ylabel=f"{measure}, {table.phase.iloc[0]}")
+    ax.set(xlabel=axis, ylabel=f"{measure}, {phase_label(table)}")
     ax.legend()
     return figure
 
@@ -76,7 +79,7 @@ def heat_map(
             ticks, [f"{v:.4g}" if isinstance(v, float) else str(v) for v in values[ticks]]
         )
     ax.set(xlabel=x, ylabel=y, title=_title(where))
-    figure.colorbar(image, ax=ax, label=f"{measure}, {rows.phase.iloc[0]}")
+    figure.colorbar(image, ax=ax, label=f"{measure}, {phase_label(rows)}")
     return figure
 
 

@@ -13,9 +13,16 @@ from scaffold.seeds import Subject
 from scaffold.spiking.code import Code
 
 
-def fingerprint(source: str) -> str:
-    """Changes with the saved weights."""
-    result, condition = _open(source)
+def fingerprint(source: str, subjects: int) -> str:
+    """Changes with the saved weights. Raises unless that many subjects have theirs."""
+    try:
+        result, condition = _open(source)
+        result.details("spiking", condition, "cells", subjects - 1)
+    except InputError as error:
+        raise InputError(
+            f"hippocampus.start_from = {source!r} needs a run that kept the weights of {subjects} "
+            f"subjects by cell (record.subjects, record.max_cells). {error}"
+        ) from None
     weights = np.asarray(result.tree[f"spiking/{condition}/cells/readout_weight"])
     return hashlib.sha256(weights.tobytes() + result.tree.attrs["settings"].encode()).hexdigest()
 
@@ -44,7 +51,6 @@ def _open(source: str) -> tuple[Result, str]:
     folder, _, condition = source.partition("#")
     path = Path(folder, "run.nc")
     result = _load(folder, path.stat().st_mtime_ns if path.exists() else 0)
-    result.details("spiking", condition or "sleep", "cells")  # raises if they were not kept
     return result, condition or "sleep"
 
 

@@ -1,5 +1,6 @@
 """What every task has: its settings, a schedule for each subject, and its measures."""
 
+import re
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Self
 
@@ -10,6 +11,7 @@ from scaffold.schedule import Array, Phase, Schedule, Sleep, Trials
 from scaffold.settings.section import Section, setting
 
 MAX_TRIALS = 5_000_000
+PHASES = "training, retest, sleep, or a number of trials"
 
 
 class Task(Section):
@@ -93,11 +95,7 @@ class Chained(Section):
 
     training: int = setting(90, "Trials before sleep", paper=True, ge=1, le=MAX_TRIALS)
     retest: int = setting(300, "Trials after sleep", paper=True, ge=1, le=MAX_TRIALS)
-    chain: str = setting(
-        "training sleep retest",
-        "The phases in order: training, retest, sleep, or a number of trials",
-        pattern=r"^\s*((training|retest|sleep|[1-9][0-9]{0,6})(\s+|$))+$",
-    )
+    chain: str = setting("training sleep retest", f"The phases in order: {PHASES}")
 
     @property
     def lengths(self) -> list[int | None]:
@@ -120,6 +118,9 @@ class Chained(Section):
 
     @model_validator(mode="after")
     def _has_trials(self) -> Self:
+        for word in self.chain.split():
+            if not re.fullmatch(r"training|retest|sleep|[1-9][0-9]{0,8}", word):
+                raise ValueError(f"task.chain has {word!r}. Between spaces, write {PHASES}")
         if not 1 <= self.total <= MAX_TRIALS:
             raise ValueError(
                 f"task.chain = {self.chain!r} has {self.total:,} trials; "

@@ -17,7 +17,7 @@ from scaffold.schedule import MAX_TOKENS, Array, Schedule, Sleep, Wake
 from scaffold.settings.layers import resolve
 from scaffold.settings.section import Section, setting
 from scaffold.tasks.base import MAX_TRIALS, StreamTask, Task
-from scaffold.tasks.sequence_file import read_tokens
+from scaffold.tasks.sequence_file import Letters, read_tokens
 from scaffold.text import read_text
 
 log = logging.getLogger("scaffold")
@@ -51,6 +51,7 @@ class SequenceFile(StreamTask):
         "auto",
         "Tokens in an episode (2 to 60), or stream; auto is a stream unless that is in doubt",
     )
+    letters: Letters = setting("auto", "Whether each letter is a token: true, false or auto")
     retest: int = setting(
         0, "Trials after sleep; 0 is 4,000 tokens or 300 episodes, or a third", ge=0
     )
@@ -65,9 +66,8 @@ class SequenceFile(StreamTask):
     @model_validator(mode="after")
     def _read(self) -> Self:
         if self.file:
-            self._content = _content(
-                read_text(Path(self.file)), self.file, self.column, self.episode_length
-            )
+            options = self.column, self.episode_length, self.letters
+            self._content = _content(read_text(Path(self.file)), self.file, *options)
         return self
 
     @property
@@ -105,7 +105,13 @@ class SequenceFile(StreamTask):
                 f"{self.file} has {len(self._content.items)} tokens. It needs at least {needed}, "
                 f"so that sleep has a stretch of {slots + context} to replay."
             )
-        return defaults | {"hippocampus.context": context}
+        window = min(
+            StreamTask().criterion_trials, max(self._after_sleep(len(self._content.items)) // 4, 20)
+        )
+        return defaults | {"hippocampus.context": context, "task.criterion_trials": window}
+
+    def _after_sleep(self, trials: int) -> int:
+        return self.retest or min(300 if self.episodic else 4000, trials // 3)
 
     def schedule(self, rng: np.random.Generator) -> Schedule:
         if self._content is None:
@@ -113,7 +119,7 @@ class SequenceFile(StreamTask):
         items, cue = self._content.items, None
         if isinstance(self.episode_length, int):
             items, cue = items.reshape(-1, self.episode_length), self.episode_length - 1
-        retest = self.retest or min(300 if self.episodic else 4000, len(items) // 3)
+        retest = self._after_sleep(len(items))
         if not 0 < retest < len(items):
             raise InputError(
                 f"{self.file} has {len(items)} trials, and needs at least {max(3, retest + 1)}."
@@ -123,9 +129,11 @@ class SequenceFile(StreamTask):
 
 
 @lru_cache(maxsize=4)
-def _content(text: str, file: str, column: str, episode_length: int | str) -> Content:
+def _content(
+    text: str, file: str, column: str, episode_length: int | str, letters: Letters
+) -> Content:
     try:
-        words = read_tokens(text, column, episode_length)
+        words = read_tokens(text, column, episode_length, letters)
     except InputError as error:
         raise InputError(f"Cannot read {file}. {error}") from None
     tokens = sorted(set(words))
@@ -138,9 +146,15 @@ def _content(text: str, file: str, column: str, episode_length: int | str) -> Co
     items = np.fromiter(map(index.__getitem__, words), np.int16, len(words))
     runs = (sliding_window_view(items, min(n, len(items))) for n in (1, 2, 3))
     kinds = [len(np.unique(run @ len(tokens) ** np.arange(run.shape[1]))) for run in runs]
-    shown = " ".join(tokens[:12]) + " ..." * (len(tokens) > 12)
-    log.info(f"Read {len(items):,} tokens, {len(tokens)} of them different: {shown}")
+    log.warning(f"Read {len(items):,} tokens, {len(tokens)} of them different: {_listed(tokens)}")
+    counts = np.bincount(items)
+    if rare := [tokens[item] for item in np.flatnonzero(50 * counts < counts.max())]:
+        log.warning(f"These are rare. Are they stray text, or misspelt? {_listed(rare)}")
     return Content(tokens, items, hashlib.sha256(Path(file).read_bytes()).hexdigest(), kinds)
+
+
+def _listed(tokens: list[str]) -> str:
+    return " ".join(tokens[:30]) + " ..." * (len(tokens) > 30)
 
 
 @lru_cache(maxsize=1)
