@@ -39,3 +39,14 @@ def calibrated_surprise(scores: Array, targets: Array, belief: Array) -> Array:
         for gain in range(GAINS):
             belief[gain] = (1 - SWITCH) * chance[gain] / predicted + SWITCH / GAINS
     return bits
+
+
+@njit(cache=True)
+def surprise_by_run(scores: Array, targets: Array, belief: Array, lengths: Array) -> Array:
+    """For a probe: each run of trials starts from `belief`, and leaves it as it was."""
+    bits, start = np.empty(len(targets), np.float32), 0
+    for length in lengths:
+        run = slice(start, start + length)
+        bits[run] = calibrated_surprise(scores[run], targets[run], belief.copy())
+        start += length
+    return bits

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from scaffold.calibration import calibrated_surprise, even_belief
+from scaffold.calibration import calibrated_surprise, even_belief, surprise_by_run
 from scaffold.errors import InputError
 from scaffold.learners import Learner
 from scaffold.schedule import Details, Probe, Record, Schedule, Trials, Wake
@@ -89,9 +89,7 @@ def mark(schedule: Schedule, record: Record) -> dict[str, Trials]:
             surprise = scores[np.arange(len(target)), target] / -math.log(2)
         elif isinstance(phase, Probe):
             lengths = [len(run) if schedule.cue is None else 1 for run in phase.items]
-            cuts = np.cumsum(lengths)[:-1]
-            runs = zip(np.split(scores, cuts), np.split(target, cuts), strict=True)
-            surprise = np.concatenate([calibrated_surprise(*run, belief.copy()) for run in runs])
+            surprise = surprise_by_run(scores, target, belief, np.array(lengths))
         else:
             surprise = calibrated_surprise(scores, target, belief)
         predicted = scores.argmax(axis=1).astype(np.int16)
