@@ -1,24 +1,30 @@
-"""The classic Tempotron on random spike patterns, whose capacity is about three a synapse."""
+"""The classic Tempotron on random spike patterns, whose capacity is about three a synapse.
+
+The rate, its decay and the random order are those of github.com/SchulteFabian/tempotron-capacity.
+"""
 
 import numpy as np
 from common import write
 
 from scaffold import Patterns, Tempotron
 
-AFFERENTS, DURATION_MS, MOST_EPOCHS, SEEDS = 500, 500, 5000, 5
+AFFERENTS, DURATION_MS, MOST_EPOCHS, SEEDS = 500, 500, 3000, 3
 
 
 def learn(load, seed):
-    rng, count = np.random.default_rng([seed, 1]), round(load * AFFERENTS)
+    rng, count = np.random.default_rng(seed), round(load * AFFERENTS)
     times = rng.uniform(0, DURATION_MS, (count, AFFERENTS))
-    patterns = Patterns.of((row, range(AFFERENTS)) for row in times)
-    labels = rng.random(count) < 0.5
+    afferents, labels = times.argsort(axis=1), rng.random(count) < 0.5
+    times.sort(axis=1)
+    bounds = np.arange(count + 1) * AFFERENTS
     neuron = Tempotron(rng.normal(0, 1e-3, AFFERENTS), 10, 2.5, shunt=True, momentum=0.99)
-    for epoch in range(1, MOST_EPOCHS + 1):
-        fired = neuron.learn(patterns, labels, 1.4e-3, (0, DURATION_MS)).peak[:, 0] >= 1
-        if (fired == labels).all():
-            return {"epochs": epoch, "error": 0}
-    return {"epochs": "not learnt", "error": (fired != labels).mean()}
+    for epoch in range(MOST_EPOCHS):
+        order, rate = rng.permutation(count), 2.1e-4 / (1 + epoch / 2000)
+        patterns = Patterns(bounds, times[order].ravel(), afferents[order].ravel())
+        peak = neuron.learn(patterns, labels[order], rate, (0, DURATION_MS)).peak[:, 0]
+        if not (error := np.mean((peak >= 1) != labels[order])):
+            break
+    return {"epochs": "not learnt" if error else epoch + 1, "error": error}
 
 
 rows = [

@@ -67,7 +67,7 @@ def epochs_to_learn(load, most, seed):
     labels = rng.random(count) < 0.5
     neuron = Tempotron(rng.normal(0, 1e-3, afferents), 10, 2.5, shunt=True, momentum=0.99)
     for epoch in range(1, most + 1):
-        peak = neuron.learn(patterns, labels, 1.4e-3, (0, 500)).peak[:, 0]
+        peak = neuron.learn(patterns, labels, 2.1e-4, (0, 500)).peak[:, 0]
         if ((peak >= 1) == labels).all():
             return epoch
     return None

@@ -122,7 +122,7 @@ def _find_peaks(
     v, current, heard = state[0], state[1], state[2]
     for n in range(len(peak)):
         v[n], current[n], heard[n], peak[n], t_max[n] = 0, 0, 0, -math.inf, opens
-    now, arrived = 0.0, 0
+    now, arrived, spread = 0.0, 0, tau / tau_synapse - 1
     while True:
         until = min(
             closes if now >= opens else opens, time[arrived] if arrived < len(time) else closes
@@ -131,7 +131,8 @@ def _find_peaks(
             until = now  # the window opens at 0, which is a candidate too
         gap = until - now
         leak, fade = math.exp(-gap / tau), math.exp(-gap / tau_synapse)
-        rise = psp(gap, tau, tau_synapse)
+        # The same as `psp`, from the two exponentials at hand, unless they nearly cancel.
+        rise = (leak - fade) / spread if abs(spread) > 0.1 else psp(gap, tau, tau_synapse)
         for n in range(len(peak)):
             v_then, current_then = v[n] * leak + current[n] * rise, current[n] * fade
             if now >= opens and current[n] > max(v[n], peak[n], 0) and current_then <= v_then:
