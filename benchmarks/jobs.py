@@ -36,9 +36,7 @@ JOBS = [
     "run sequence --file 24000.txt",
     "run sequence --file 240000.txt",
     *(f"run {name}{who}" for name in ("saffran", "barascud", "alroumi") for who in ("", f" {ALL}")),
-    f"{SWEEP} --subjects 50 --workers 1",
-    f"{SWEEP} --subjects 50 --workers 2",
-    f"{SWEEP} --subjects 500 --workers 2",
+    *(f"{SWEEP} --subjects {count} --workers {n}" for count in (50, 500) for n in (1, 2)),
 ]
 
 
@@ -52,7 +50,7 @@ def measure(arguments, folder, environment):
             sizes = [p.memory_info() for p in (process, *process.children(recursive=True))]
             shared = [getattr(size, "shared", 0) for size in sizes]
             peak = max(peak, sum(size.rss for size in sizes) - sum(shared) + max(shared))
-        time.sleep(0.05)
+        time.sleep(0.1)
     if process.returncode:
         raise RuntimeError(f"scaffold {' '.join(arguments)} failed")
     return time.perf_counter() - start, peak

@@ -1,5 +1,7 @@
 """The `scaffold` command. Heavy imports wait until a command needs them."""
 
+import atexit
+import gc
 import logging
 import sys
 from concurrent.futures import BrokenExecutor
@@ -180,6 +182,9 @@ def _finish(result: "Result", figures: bool) -> None:
 
 
 def main() -> None:
+    # The libraries hold a million objects, and searching them for garbage would take seconds.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     log = logging.getLogger("scaffold")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pandas as pd
+import scipy  # its stats module is slow to import, and loads on first use
 from numpy.typing import ArrayLike
-from scipy import stats
 
 from scaffold.errors import InputError
 
@@ -17,7 +17,7 @@ def interval(values: ArrayLike, confidence: float = 0.95) -> tuple[float, float]
         return np.nan, np.nan
     if np.ptp(sample) == 0:
         return sample[0], sample[0]
-    found = stats.bootstrap(
+    found = scipy.stats.bootstrap(
         (sample,), np.mean, n_resamples=RESAMPLES, batch=200, confidence_level=confidence,
         method="percentile", rng=0,
     )  # fmt: skip
@@ -36,7 +36,7 @@ def kaplan_meier(rows: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     """Trials, and the share at criterion by then. The rest are censored at the end of the phase."""
     censored = rows["trials_to_criterion"].isna().to_numpy()
     trials = rows["trials_to_criterion"].fillna(rows["trials"]).to_numpy(float)
-    curve = stats.ecdf(stats.CensoredData.right_censored(trials, censored)).cdf
+    curve = scipy.stats.ecdf(scipy.stats.CensoredData.right_censored(trials, censored)).cdf
     return curve.quantiles, curve.probabilities
 
 

@@ -41,10 +41,9 @@ def strip(matrices: dict[str, xr.DataArray], ax: Sequence[Axes] | None = None) -
         )
     limit = colour_limit(list(matrices.values()))
     for index, (panel, (title, matrix)) in enumerate(zip(ax, matrices.items(), strict=True)):
-        image = _draw(matrix, limit, panel)
+        same_rows = index > 0 and np.array_equal(matrix.pre, next(iter(matrices.values())).pre)
+        image = _draw(matrix, limit, panel, label_rows=not same_rows)
         panel.set_title(title)
-        if index:
-            panel.set_ylabel("")
     ax[0].figure.colorbar(image, ax=ax, label="Weight", shrink=0.7, extend="both", pad=0.01)
     return axes(ax[0])[0]
 
@@ -83,7 +82,7 @@ def animate(result: Result, path: str | Path, condition: str = "sleep", **which:
     return Path(path)
 
 
-def _draw(matrix: xr.DataArray, limit: float, ax: Axes) -> Any:
+def _draw(matrix: xr.DataArray, limit: float, ax: Axes, label_rows: bool = True) -> Any:
     if matrix.dims != ("pre", "post") or not matrix.size:
         raise InputError(
             f"A weight matrix has the dimensions pre and post, not {dict(matrix.sizes)}."
@@ -100,6 +99,9 @@ def _draw(matrix: xr.DataArray, limit: float, ax: Axes) -> Any:
         edges = np.flatnonzero(np.diff(slot, prepend=-1, append=-1))
         for edge in edges[1:-1]:
             line(edge, color="0.6", linewidth=0.4)
+        if side == "pre" and not label_rows:
+            axis.set_ticks([])
+            continue
         axis.set_ticks((edges[:-1] + edges[1:]) / 2, [str(n + 1) for n in slot[edges[:-1]]])
         starts = np.flatnonzero(
             np.r_[True, (item[1:] != item[:-1]) | (slot[1:] != slot[:-1]), True]
