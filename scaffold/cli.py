@@ -1,7 +1,5 @@
 """The `scaffold` command. Heavy imports wait until a command needs them."""
 
-import atexit
-import gc
 import logging
 import sys
 from concurrent.futures import BrokenExecutor
@@ -15,6 +13,7 @@ from typer import Argument, Option
 from scaffold import __version__
 from scaffold.audio.cli import app as audio
 from scaffold.errors import InputError
+from scaffold.startup import collect_rarely
 
 if TYPE_CHECKING:
     from scaffold.result import Result
@@ -182,9 +181,7 @@ def _finish(result: "Result", figures: bool) -> None:
 
 
 def main() -> None:
-    # The libraries hold a million objects, and searching them for garbage would take seconds.
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+    collect_rarely()
     log = logging.getLogger("scaffold")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)

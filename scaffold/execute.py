@@ -1,7 +1,6 @@
 """Doing jobs: here, on the local cores or on a Dask cluster, through one executor interface."""
 
 import os
-import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, as_completed
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -12,12 +11,12 @@ from math import ceil
 from typing import Any
 
 import loky
-import psutil
 
 from scaffold.cost import COMPILE_SECONDS, memory_limit
 from scaffold.errors import InputError
 from scaffold.experiment import Entry, Experiment
 from scaffold.job import Outcome, do_all
+from scaffold.startup import start_worker
 
 BATCH_SECONDS = 0.25  # long beside the cost of sending a batch, short beside a user's patience
 START_SECONDS = 1.5  # work that is done sooner than workers would start
@@ -112,23 +111,13 @@ def _batches(entries: Sequence[Entry]) -> Iterator[list[Entry]]:
 def _local(workers: int) -> Iterator[Executor]:
     # Unlike the standard library's pool, loky can send classes defined in a script or notebook.
     executor = loky.get_reusable_executor(
-        workers, initializer=_end_with, initargs=(os.getpid(),), env=ONE_THREAD
+        workers, initializer=start_worker, initargs=(os.getpid(),), env=ONE_THREAD
     )
     try:
         yield executor
     except BaseException:
         executor.shutdown(kill_workers=True)
         raise
-
-
-def _end_with(parent: int) -> None:
-    """After `kill -9`, workers would otherwise stay for ever."""
-
-    def watch() -> None:
-        psutil.Process(parent).wait()
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
 
 
 @contextmanager
