@@ -111,7 +111,7 @@ class Experiment:
     @property
     def extent(self) -> dict[str, list[Any]]:
         """What a later command may add to."""
-        cohort = (self.learners, self.conditions, range(self.run.subjects))
+        cohort: list[Any] = [self.learners, self.conditions, range(self.run.subjects)]
         return self.axes | {key: list(names) for key, names in zip(COHORT, cohort, strict=True)}
 
     def common_values(self, learners: Iterable[str]) -> tuple[Flat, set[str]]:
