@@ -18,7 +18,9 @@ ENGINES = [FastEngine, pytest.param(Brian2Engine, marks=pytest.mark.compiled)]
 
 # Each shape is one C++ build. Everything else is free to vary.
 NRT = Code("149", np.arange(1, 4), context=0, slots=7, assembly=4)
-WIDE = Code("abcdefghijkl", np.arange(1, 13), context=0, slots=4, assembly=3)
+WIDE = Code(
+    "abcdefghijkl", np.arange(1, 13), context=0, slots=4, assembly=6
+)  # more than one vector
 SHAPES = {"episodes": (NRT, 0.5), "stream": (WIDE, 0.1)}
 
 
