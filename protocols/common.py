@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from scaffold import plots
@@ -22,6 +23,13 @@ def write(name, figure=None, table=None):
 
 def retest(result):
     return result.summary.query("phase == 'retest'")
+
+
+def tokens_to_criterion(summary):
+    """The median of all tokens experienced by then. Those who never get there count as slowest."""
+    earlier = summary.groupby("subject").trials.cumsum() - summary.trials
+    reached = (earlier + summary.trials_to_criterion).groupby(summary.subject).min()
+    return np.median(reached.to_numpy(float, na_value=np.inf))
 
 
 def legend_above(figure, ax, columns):

@@ -1,6 +1,7 @@
 """What the scripts for the figures of Dey et al. share."""
 
 import numpy as np
+from common import tokens_to_criterion
 
 import scaffold
 from scaffold.baselines import chunked, rnn
@@ -47,10 +48,7 @@ def draw_error(ax, result, phases=("training", "retest"), **line):
 
     rows = result.summary[result.summary.phase.isin(phases)]
     last = rows[rows.phase == phases[-1]]
-    earlier = rows.groupby("subject").trials.cumsum() - rows.trials
-    reached = (earlier + rows.trials_to_criterion).groupby(rows.subject).min()
-    # A subject who never reaches criterion counts as the slowest, and is not left out.
-    tokens = np.median(reached.to_numpy(float, na_value=np.inf))
+    tokens = tokens_to_criterion(rows)
     diverged = result.tree["/".join(group)].children.get("diverged")
     return {
         "solved": (last.accuracy_position_2 >= 0.95).sum(),

@@ -1,7 +1,7 @@
 """Every learner on the same streams of the community task, with what each was given."""
 
 import numpy as np
-from common import retest, write
+from common import retest, tokens_to_criterion, write
 
 import scaffold
 from scaffold.plots.learning import dots, running_mean
@@ -33,13 +33,6 @@ def allowance(learner, settings):
         "ngram": (settings.ngram.order, 0),
     }[learner]
     return {"look_back": look_back, "tokens": settings.task.total, "items_replayed": replayed}
-
-
-def tokens_to_criterion(summary):
-    """The median of all tokens experienced by then. Those who never get there count as slowest."""
-    earlier = summary.groupby("subject").trials.cumsum() - summary.trials
-    reached = (earlier + summary.trials_to_criterion).groupby(summary.subject).min()
-    return np.median(reached.to_numpy(float, na_value=np.inf))
 
 
 @styled

@@ -45,5 +45,4 @@ def settings_toml(
     own = layers.values(settings_for(protocol, chosen, learner))
     # A file made from this must not pin one learner's stream lengths on the others.
     others = [layers.values(settings_for(protocol, chosen, name)) for name in MODULES]
-    unfixed = {key for other in others for key in own if other[key] != own[key]}
-    return to_toml(own, task_for(protocol), unfixed)
+    return to_toml(own, task_for(protocol), layers.differing(own, others))

@@ -123,11 +123,16 @@ class Experiment:
             for value in listed
         ]
         values, *others = (
-            layers.values(self._resolve(learner, self._choices(point, Subject(self.run.seed, n))))
+            self.values_at(point, learner, n)
             for learner, point, n in product(learners, [first, *along_axes], subjects)
         )
-        unfixed = {key for other in others for key in values if other[key] != values[key]}
-        return values | self.drawn, (unfixed | set(self.varied)) - set(self.drawn)
+        unfixed = layers.differing(values, others) | set(self.varied)
+        return values | self.drawn, unfixed - set(self.drawn)
+
+    def values_at(self, point: Flat, learner: str = "spiking", subject: int = 0) -> Flat:
+        """One subject's settings at a grid point, before any condition."""
+        choices = self._choices(point, Subject(self.run.seed, subject))
+        return layers.values(self._resolve(learner, choices))
 
     def toml(self) -> str:
         """Settings that repeat this experiment, and pin no learner's defaults on another."""
@@ -171,10 +176,9 @@ class Experiment:
 
     def _checked_axis(self, axis: str, first: Flat) -> list[Any]:
         """An axis's values with their proper type, each once."""
-        keys, subject = axis.split("+"), Subject(self.run.seed, 0)
+        keys = axis.split("+")
         points = (first | dict.fromkeys(keys, value) for value in self.axes[axis])
-        resolved = (self._resolve("spiking", self._choices(point, subject)) for point in points)
-        return list(dict.fromkeys(layers.values(settings)[keys[0]] for settings in resolved))
+        return list(dict.fromkeys(self.values_at(point)[keys[0]] for point in points))
 
     def _entries(self) -> Iterator[Entry]:
         subjects = [Subject(self.run.seed, number) for number in range(self.run.subjects)]

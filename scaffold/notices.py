@@ -39,7 +39,7 @@ def notices(experiment: Experiment) -> Iterator[str]:
 
 def _idle_settings(experiment: Experiment) -> list[str]:
     """Those that the user changed to no effect."""
-    values, _ = experiment.common_values(["spiking"])
+    values = experiment.values_at(experiment.points[0]) | experiment.drawn
     task = {f"task.{key}": value for key, value in experiment.entries[0].job.settings.task}
     usual = layers.values(settings_for(experiment.task, task))
     return [

@@ -1,6 +1,6 @@
 """Settings as flat `section.key` values, which layer like dictionaries and are checked once."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import PurePath
@@ -38,6 +38,11 @@ def under(flat: Flat, prefix: str) -> Flat:
 
 def values(settings: Settings) -> Flat:
     return flatten(settings.model_dump(serialize_as_any=True))
+
+
+def differing(flat: Flat, others: Iterable[Flat]) -> set[str]:
+    """The keys for which any of the others has another value."""
+    return {key for other in others for key in flat if other[key] != flat[key]}
 
 
 @cache
