@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from scaffold.spiking.engines.standalone import Build, own_device
 from scaffold.spiking.network import Network
-from scaffold.spiking.standalone import Build, own_device
 
 REPEATS = 3
 

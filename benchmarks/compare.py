@@ -13,7 +13,7 @@ import numpy as np
 from numba import njit
 from workloads import WORKLOADS
 
-from scaffold.spiking.fast import FastEngine
+from scaffold.spiking.engines.fast import FastEngine
 
 REPEATS = 9
 

@@ -8,15 +8,15 @@ import time
 
 import numpy as np
 import torch
+from scaffold.settings.baselines import Recurrent
 from torch import Tensor, nn
 
 from scaffold.baselines.chunked import ChunkedRnn
 from scaffold.baselines.network import TOKEN, Network
 from scaffold.baselines.rnn import NaiveRnn
-from scaffold.schedule import Array
-from scaffold.seeds import Subject
-from scaffold.settings.baselines import Recurrent
-from scaffold.settings.model import Settings
+from scaffold.core.schedule import Array
+from scaffold.core.seeds import Subject
+from scaffold.core.settings.shared import Settings
 from scaffold.tasks.srtt import Srtt
 
 Kind = type[NaiveRnn] | type[ChunkedRnn]

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from scaffold.choices import settings_for
-from scaffold.job import schedule_for
-from scaffold.seeds import Subject
+from scaffold.core.seeds import Subject
+from scaffold.running.job import schedule_for
 from scaffold.spiking.code import FREE
 from scaffold.spiking.learner import Brain
 from scaffold.spiking.plan import BLOCK, make_plan, night_plans

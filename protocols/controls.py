@@ -2,10 +2,10 @@
 
 import pandas as pd
 from common import retest, write
+from scaffold.conditions import CONTROLS, PAIR
 
 import scaffold
 from scaffold import plots, statistics
-from scaffold.conditions import CONTROLS, PAIR
 from scaffold.plots.style import CONDITIONS, canvas, log_scale, styled
 
 TUNING_SEED = 1000

@@ -1,35 +1,42 @@
-"""A simulator of sleep-dependent sequence learning."""
+"""A simulator of sleep-dependent sequence learning.
+
+Start with `run`, `sweep` and `load`; `settings` lists what can be changed. To extend it, derive
+from `Task`, `Learner` or `Readout`.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from scaffold.api import prepare, run, sweep
-    from scaffold.errors import InputError
-    from scaffold.export import to_neo
-    from scaffold.result import Result, load
-    from scaffold.schedule import Probe, Record, Schedule, Sleep, Wake
-    from scaffold.settings.section import setting
+    from scaffold import plots, statistics
+    from scaffold.api import load, prepare, run, settings, sweep
+    from scaffold.core.errors import InputError
+    from scaffold.core.learner import Cost, Learner
+    from scaffold.core.schedule import Probe, Record, Schedule, Sleep, Wake
+    from scaffold.core.settings.section import setting
+    from scaffold.core.task import StreamTask, Task
+    from scaffold.results.result import Result
+    from scaffold.spiking.export import to_neo
+    from scaffold.spiking.learner import Spiking
+    from scaffold.spiking.readout import Readout
     from scaffold.spiking.tempotron import Patterns, Tempotron
-    from scaffold.tasks.base import StreamTask, Task
 
-__version__ = "0.1.0"
-
-__all__ = [
-    "InputError", "Patterns", "Probe", "Record", "Result", "Schedule", "Sleep", "StreamTask",
-    "Task", "Tempotron", "Wake", "load", "prepare", "run", "setting", "sweep", "to_neo",
-]  # fmt: skip
+__version__ = "0.2.0"
 
 _HOMES = {
-    "api": ("prepare", "run", "sweep"),
-    "errors": ("InputError",),
-    "export": ("to_neo",),
-    "result": ("Result", "load"),
-    "schedule": ("Probe", "Record", "Schedule", "Sleep", "Wake"),
-    "settings.section": ("setting",),
+    "api": ("load", "prepare", "run", "settings", "sweep"),
+    "core.errors": ("InputError",),
+    "core.learner": ("Cost", "Learner"),
+    "core.schedule": ("Probe", "Record", "Schedule", "Sleep", "Wake"),
+    "core.settings.section": ("setting",),
+    "core.task": ("StreamTask", "Task"),
+    "results.result": ("Result",),
+    "spiking.export": ("to_neo",),
+    "spiking.learner": ("Spiking",),
+    "spiking.readout": ("Readout",),
     "spiking.tempotron": ("Patterns", "Tempotron"),
-    "tasks.base": ("StreamTask", "Task"),
 }
+__all__ = ["plots", "statistics", *(name for names in _HOMES.values() for name in names)]
 
 
 def __getattr__(name: str) -> Any:
@@ -40,3 +47,7 @@ def __getattr__(name: str) -> Any:
         if name in names:
             return getattr(import_module(f"scaffold.{module}"), name)
     raise AttributeError(f"module 'scaffold' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,161 +1,169 @@
-"""`run` and `sweep`, for Python and for the command line."""
+"""The functions that users call, from Python and through the command."""
 
 import logging
 from collections.abc import Iterable, Mapping
-from contextlib import closing
 from pathlib import Path
-from typing import Any, TypedDict, Unpack
+from typing import Any
 
-from rich.console import Console
-from rich.progress import Progress
+import pandas as pd
 
-from scaffold.assemble import assemble
-from scaffold.choices import gather, task_for
-from scaffold.cost import memory_limit
-from scaffold.errors import InputError, unknown
-from scaffold.execute import execute, seconds
-from scaffold.experiment import Experiment
-from scaffold.job import Outcome
-from scaffold.journal import Journal, Owner, claim, default_folder
-from scaffold.learners import MODULES, Learner
-from scaffold.notices import notices
-from scaffold.result import Result
-from scaffold.tasks.base import Task
+from scaffold.builtin import LEARNERS
+from scaffold.choices import AnyLearner, Choices, Protocol, gather
+from scaffold.core.errors import InputError
+from scaffold.core.learner import Learner
+from scaffold.core.settings.schema import allowed, source
+from scaffold.results.result import Result
+from scaffold.running.checks import review
+from scaffold.running.conduct import conduct
+from scaffold.running.experiment import Experiment
+from scaffold.running.provenance import changes_since
 
 log = logging.getLogger("scaffold")
 
 
-class Choices(TypedDict, total=False):
-    """What to simulate. `settings` overrides `model`, and the others override both."""
-
-    learners: Iterable[str | Learner]  # names, or functions of your own
-    conditions: Iterable[str]
-    subjects: int | None
-    seed: int | None
-    engine: str | None
-    model: str | Path | None  # a TOML file, or a named model
-    settings: Mapping[str, Any]  # as {"sleep.compression": 40}
-
-
-def prepare(
-    protocol: str | type[Task], vary: Mapping[str, Any] | None = None, **choices: Unpack[Choices]
-) -> Experiment:
-    """Check everything and list the jobs, without doing any."""
-    for name in set(choices) - set(Choices.__annotations__):
-        raise unknown("argument", name, Choices.__annotations__)
-    chosen = gather(choices.get("model"), {**(choices.get("settings") or {}), "vary": vary or {}})
-    own: dict[str, Learner] = {}
-    for key, value in choices.items():
-        if key == "learners" and value and not isinstance(value, str):
-            value = [_name(learner, own) for learner in choices["learners"]]
-        if key not in ("model", "settings") and value is not None:
-            chosen[f"run.{key}"] = value
-    experiment = Experiment(task_for(protocol), chosen, own)
-    for notice in notices(experiment):
-        log.warning(notice)
-    return experiment
-
-
 def run(
-    protocol: str | type[Task],
+    protocol: Protocol,
     *,
+    learners: Iterable[AnyLearner] | None = None,
+    conditions: Iterable[str] | None = None,
+    subjects: int | None = None,
+    seed: int | None = None,
+    engine: str | None = None,
+    model: str | Path | None = None,
+    settings: Mapping[str, Any] | None = None,
     out: str | Path | bool = False,
     overwrite: bool = False,
     workers: int | None = None,
-    **choices: Unpack[Choices],
 ) -> Result:
     """Take a cohort through a protocol, keeping every trial.
 
-    `out` is the folder to save to, or True for a new one under results/runs.
+    Args:
+        protocol: A name such as `nrt`, or your own `Task` class.
+        learners: Names, `Learner` classes or plain functions. By default `spiking`.
+        conditions: By default `sleep` and `wake`.
+        subjects: How many in each condition. The default depends on the protocol.
+        seed: The root of all randomness; by default 0.
+        engine: `auto` (the default), `brian2` or `fast`.
+        model: A TOML file of settings, or a named model.
+        settings: Values by key, as `scaffold.settings` lists them. They override `model`.
+        out: The folder to save to, or True for a new one under `results/runs`.
+        overwrite: Whether to discard another result in that folder.
+        workers: Local processes; by default as many as there are cores.
+
+    Example:
+        >>> result = scaffold.run("nrt", subjects=4, settings={"sleep.compression": 40})
+        >>> result.summary
     """
-    experiment = prepare(protocol, **choices)
-    if experiment.axes:
-        raise InputError(f"These settings vary {', '.join(experiment.axes)}: use sweep, not run.")
-    if (size := 3 * sum(entry.cost.kept for entry in experiment.entries)) > memory_limit():
-        raise InputError(
-            f"Keeping every trial and weight would need {size / 1e9:,.1f} GB of memory. Lower "
-            "run.subjects or record.snapshots, or use sweep, which keeps the summary only."
-        )
-    return _carry_out(experiment, out, overwrite, workers, scheduler=None)
+    cohort = {"conditions": conditions, "subjects": subjects, "seed": seed, "engine": engine}
+    choices = gather(protocol, None, learners, model, settings, **cohort)
+    if axes := choices.request.axes:
+        raise InputError(f"These settings vary {', '.join(axes)}: use sweep, not run.")
+    return conduct(checked(choices), out, overwrite, workers)
 
 
 def sweep(
-    protocol: str | type[Task],
+    protocol: Protocol,
     vary: Mapping[str, Any] | None = None,
     *,
+    learners: Iterable[AnyLearner] | None = None,
+    conditions: Iterable[str] | None = None,
+    subjects: int | None = None,
+    seed: int | None = None,
+    engine: str | None = None,
+    model: str | Path | None = None,
+    settings: Mapping[str, Any] | None = None,
     out: str | Path | bool = True,
     overwrite: bool = False,
     workers: int | None = None,
     scheduler: Any = None,
-    **choices: Unpack[Choices],
 ) -> Result:
-    """Run a protocol at every combination of values, as in {"sleep.compression": [20, 80]}.
+    """Run a protocol at every combination of values, keeping the summary.
 
-    Work is saved in `out` as it finishes, so the same call resumes, and a larger one reuses it.
-    `scheduler` is a Dask client or address.
+    Work is saved as it finishes, so the same call resumes, and a larger one reuses it. The
+    arguments that are not listed here are those of `run`.
+
+    Args:
+        protocol: A name such as `nrt`, or your own `Task` class.
+        vary: For each setting a list of values, or text such as `log:5:640:20`.
+        out: The folder, True for one under `results/runs`, or False to save nothing.
+        scheduler: A Dask client, cluster or address, in place of the local cores.
+
+    Example:
+        >>> result = scaffold.sweep("mirror", {"sleep.compression": [20, 40, 80]})
+        >>> scaffold.plots.curves(result)
     """
-    return _carry_out(prepare_sweep(protocol, vary, **choices), out, overwrite, workers, scheduler)
+    cohort = {"conditions": conditions, "subjects": subjects, "seed": seed, "engine": engine}
+    choices = gather(protocol, vary, learners, model, settings, **cohort)
+    return conduct(checked_sweep(choices, scheduler), out, overwrite, workers, scheduler)
 
 
-def prepare_sweep(
-    protocol: str | type[Task], vary: Mapping[str, Any] | None, **choices: Unpack[Choices]
+def prepare(
+    protocol: Protocol,
+    vary: Mapping[str, Any] | None = None,
+    *,
+    learners: Iterable[AnyLearner] | None = None,
+    conditions: Iterable[str] | None = None,
+    subjects: int | None = None,
+    seed: int | None = None,
+    engine: str | None = None,
+    model: str | Path | None = None,
+    settings: Mapping[str, Any] | None = None,
 ) -> Experiment:
-    experiment = prepare(protocol, vary, **choices)
-    if not experiment.axes:
-        raise InputError("A sweep needs a setting to vary, as in --vary sleep.compression=20,80.")
+    """Check everything and list the jobs, without doing any. The arguments are those of `sweep`.
+
+    Example:
+        >>> print(scaffold.prepare("nrt", {"sleep.compression": "log:5:640:20"}))
+    """
+    cohort = {"conditions": conditions, "subjects": subjects, "seed": seed, "engine": engine}
+    return checked(gather(protocol, vary, learners, model, settings, **cohort))
+
+
+def load(folder: str | Path, learners: Iterable[type[Learner]] = ()) -> Result:
+    """Open a saved run or sweep.
+
+    Args:
+        folder: The one that has `run.nc`.
+        learners: Any classes of your own in it, if you want their own views and figures.
+
+    Example:
+        >>> scaffold.load("study").summary
+    """
+    return Result.read(folder, [*LEARNERS.values(), *learners])
+
+
+def settings(
+    protocol: Protocol,
+    *,
+    learners: Iterable[AnyLearner] | None = None,
+    model: str | Path | None = None,
+    settings: Mapping[str, Any] | None = None,
+) -> pd.DataFrame:
+    """A table of every setting: its value, meaning and range, and whose value the default is.
+
+    The arguments are those of `run`. The values are those that the first learner gets.
+
+    Example:
+        >>> scaffold.settings("nrt").filter(like="stdp.", axis=0)
+    """
+    request = gather(protocol, None, learners, model, settings).request
+    values = request.settings(next(iter(request.learners)), request.points[0]).by_key
+    rows = []
+    for key, value in (values | request.drawn).items():
+        field = request.schema.fields.get(key) or request.schema.fields[key.rpartition(".")[0]]
+        rows.append((key, value, field.description, allowed(field), source(field)))
+    table = pd.DataFrame(rows, columns=["setting", "value", "meaning", "range", "source"])
+    return table.set_index("setting")
+
+
+def checked(choices: Choices, local: bool = True) -> Experiment:
+    experiment = Experiment(choices.request, local)
+    notices = review(experiment, choices.explicit)
+    for notice in (*changes_since(choices.provenance, experiment), *notices):
+        log.warning(notice)
     return experiment
 
 
-def _name(learner: str | Learner, own: dict[str, Learner]) -> str:
-    if isinstance(learner, str):
-        return learner
-    name = getattr(learner, "__name__", type(learner).__name__)
-    if name in MODULES or own.setdefault(name, learner) is not learner:
-        raise InputError(f"Two learners are called {name!r}. Give yours a name of its own.")
-    return name
-
-
-def _carry_out(
-    experiment: Experiment, out: str | Path | bool, overwrite: bool, workers: int | None,
-    scheduler: Any,
-) -> Result:  # fmt: skip
-    if out is False or out is None:
-        return assemble(experiment, _outcomes(experiment, None, workers, scheduler))
-    owner = Owner(experiment.identity, experiment.extent)
-    folder = default_folder(owner) if out is True else Path(out)
-    with claim(folder, owner, overwrite) as journal:
-        result = assemble(experiment, _outcomes(experiment, journal, workers, scheduler))
-        result.save(folder)
-    return result
-
-
-def _outcomes(
-    experiment: Experiment, journal: Journal | None, workers: int | None, scheduler: Any
-) -> dict[str, Outcome]:
-    jobs = {entry.job.key: entry for entry in experiment.entries}
-    outcomes = journal.read(set(jobs)) if journal else {}
-    missing = [entry for key, entry in jobs.items() if key not in outcomes]
-    if outcomes:
-        log.warning(f"Reusing {len(outcomes):,} finished jobs; {len(missing):,} are left to do.")
-    console = Console(stderr=True)
-    with (
-        Progress(console=console, transient=True, disable=not console.is_interactive) as progress,
-        closing(execute(missing, workers, scheduler)) as arriving,
-    ):
-        bar = progress.add_task("Simulating", total=sum(map(seconds, missing)))
-        for batch in arriving:
-            outcomes |= {entry.job.key: outcome for entry, outcome in batch}
-            if journal:
-                journal.add(
-                    {entry.job.key: outcome for entry, outcome in batch if not outcome.error}
-                )
-            errors = [outcome.error for _, outcome in batch if outcome.error]
-            if errors and not experiment.axes:  # part of a cohort is no result
-                raise errors[0]
-            progress.advance(bar, sum(seconds(entry) for entry, _ in batch))
-    errors = [outcome.error for outcome in outcomes.values() if outcome.error]
-    if len(errors) == len(outcomes):
-        raise errors[0]
-    if errors:
-        log.warning(f"{len(errors):,} of {len(jobs):,} jobs failed. The first: {errors[0]}")
-    return outcomes
+def checked_sweep(choices: Choices, scheduler: Any) -> Experiment:
+    if not choices.request.axes:
+        raise InputError("A sweep needs a setting to vary, as in --vary sleep.compression=20,80.")
+    return checked(choices, local=scheduler is None)

@@ -1,20 +1,63 @@
-"""A protocol's settings, given what the user chose."""
+"""From the arguments of `run` and its kin to a request: names become classes, files settings."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from scaffold.errors import unknown
-from scaffold.learners import MODULES
-from scaffold.settings import layers
-from scaffold.settings.files import read_model, to_toml
-from scaffold.settings.layers import Flat
-from scaffold.settings.model import Settings
-from scaffold.tasks.base import Task
-from scaffold.tasks.protocols import PROTOCOLS
+import numpy as np
+
+from scaffold.builtin import LEARNERS, PROTOCOLS
+from scaffold.core.errors import InputError, unknown
+from scaffold.core.learner import Function, Learner
+from scaffold.core.settings.files import read_model
+from scaffold.core.settings.schema import Schema
+from scaffold.core.settings.section import Flat, flatten, under, without
+from scaffold.core.task import Task
+from scaffold.running.request import Request
+
+Protocol = str | type[Task]
+AnyLearner = str | type[Learner] | Learner | Callable[..., Any]
 
 
-def task_for(protocol: str | type[Task]) -> type[Task]:
+class Choices(NamedTuple):
+    request: Request
+    explicit: Flat  # what was set one by one, and not by a file
+    provenance: Flat  # of the model file, if a run saved it
+
+
+def gather(
+    protocol: Protocol,
+    vary: Mapping[str, Any] | None = None,
+    learners: Iterable[AnyLearner] | AnyLearner | None = None,
+    model: str | Path | None = None,
+    settings: Mapping[str, Any] | None = None,
+    **cohort: Any,
+) -> Choices:
+    """`cohort` has the other `run.*` settings by name. None is as if left out."""
+    from_file, explicit = read_model(model) if model else {}, flatten(settings or {})
+    chosen = without(from_file, "provenance.")
+    classes: dict[str, Any] = {}
+    for given in _listed(learners):
+        learner = LEARNERS.get(given, given) if isinstance(given, str) else _class_of(given)
+        name = learner if isinstance(learner, str) else learner.name
+        if name in classes and classes[name][0] is not given and classes[name][0] != given:
+            raise InputError(f"Two learners are called {name!r}. Give yours a name of its own.")
+        classes[name] = given, learner
+        if isinstance(given, Learner):
+            chosen |= given.qualified(flatten(given.model_dump(exclude_unset=True)))
+    cohort["learners"] = None if learners is None else list(classes)
+    if isinstance(conditions := cohort.get("conditions"), Iterable) and not isinstance(
+        conditions, str
+    ):
+        cohort["conditions"] = list(conditions)
+    chosen |= explicit | {f"vary.{axis}": values for axis, values in (vary or {}).items()}
+    chosen |= {f"run.{name}": value for name, value in cohort.items() if value is not None}
+    own = [c for _, c in classes.values() if not isinstance(c, str) and c not in LEARNERS.values()]
+    schema = Schema(task_for(protocol), LEARNERS.values(), own)
+    return Choices(Request(schema, chosen), explicit, under(from_file, "provenance."))
+
+
+def task_for(protocol: Protocol) -> type[Task]:
     if isinstance(protocol, type) and issubclass(protocol, Task):
         return protocol
     if not isinstance(protocol, str) or protocol not in PROTOCOLS:
@@ -22,27 +65,19 @@ def task_for(protocol: str | type[Task]) -> type[Task]:
     return PROTOCOLS[protocol]
 
 
-def gather(model: str | Path | None, settings: Mapping[str, Any]) -> Flat:
-    return (read_model(model) if model else {}) | layers.flatten(settings)
+def _listed(learners: Any) -> list[Any]:
+    if isinstance(learners, str):
+        return [name.strip() for name in learners.split(",")]
+    if isinstance(learners, Learner) or not np.iterable(learners):
+        return [] if learners is None else [learners]
+    return [str(each) if isinstance(each, str) else each for each in learners]
 
 
-def settings_for(
-    protocol: str | type[Task], chosen: Flat | None = None, learner: str = "spiking"
-) -> Settings:
-    """The defaults, then the protocol's own for this learner, then the chosen values."""
-    task, chosen = task_for(protocol), chosen or {}
-    return layers.resolve(
-        task, layers.resolve_task(task, chosen).defaults(learner, chosen) | chosen
-    )
-
-
-def settings_toml(
-    protocol: str, learner: str, model: str | None, settings: Mapping[str, Any]
-) -> str:
-    if learner not in MODULES:
-        raise unknown("learner", learner, MODULES)
-    chosen = {"run.learners": [learner]} | gather(model, settings)
-    own = layers.values(settings_for(protocol, chosen, learner))
-    # A file made from this must not pin one learner's stream lengths on the others.
-    others = [layers.values(settings_for(protocol, chosen, name)) for name in MODULES]
-    return to_toml(own, task_for(protocol), layers.differing(own, others))
+def _class_of(given: Any) -> type[Learner]:
+    if isinstance(given, Learner):
+        return type(given)
+    if isinstance(given, type) and issubclass(given, Learner):
+        return given
+    if not callable(given):
+        raise InputError(f"{given!r} is no learner: give a name, a Learner class or a function.")
+    return Function.wrap(given)

@@ -1,27 +1,59 @@
 """Statistics over subjects, on a summary table. Subjects that never learn are never dropped."""
 
+from collections.abc import Callable
+from functools import cache
+
 import numpy as np
 import pandas as pd
 import scipy  # its stats module is slow to import, and loads on first use
 from numpy.typing import ArrayLike
 
-from scaffold.errors import InputError
+from scaffold.core.errors import InputError
 
 RESAMPLES = 2000
 
 
 def interval(values: ArrayLike, confidence: float = 0.95) -> tuple[float, float]:
-    """A seeded percentile bootstrap interval for the mean. It needs two values."""
+    """For the mean: Wilson's interval if all values are 0 or 1, or else a seeded bootstrap."""
     sample = np.asarray(values, float)
+    if len(sample) and np.isin(sample, (0, 1)).all():
+        return _wilson(int(sample.sum()), len(sample), confidence)
     if len(sample) < 2 or np.isnan(sample).any():
         return np.nan, np.nan
     if np.ptp(sample) == 0:
         return sample[0], sample[0]
     found = scipy.stats.bootstrap(
-        (sample,), np.mean, n_resamples=RESAMPLES, batch=200, confidence_level=confidence,
-        method="percentile", rng=0,
-    )  # fmt: skip
+        (sample,),
+        np.mean,
+        n_resamples=RESAMPLES,
+        batch=200,
+        confidence_level=confidence,
+        method="percentile",
+        rng=0,
+    )
     return found.confidence_interval
+
+
+@cache
+def _wilson(count: int, total: int, confidence: float) -> tuple[float, float]:
+    return scipy.stats.binomtest(count, total).proportion_ci(confidence, "wilson")
+
+
+def _difference_interval(differences: np.ndarray) -> tuple[float, float]:
+    """For paired shares, from those of the subjects who gain and who lose (Newcombe's way)."""
+    if not np.isin(differences, (-1, 0, 1)).all():
+        return interval(differences)
+    gain, loss = (
+        np.subtract(interval(differences == d), np.mean(differences == d)) for d in (1, -1)
+    )
+    return differences.mean() - np.hypot(gain[0], loss[1]), differences.mean() + np.hypot(
+        gain[1], loss[0]
+    )
+
+
+def counted(summary: pd.DataFrame) -> pd.DataFrame:
+    """The rows that statistics are about, with `reached` (0 or 1) as a measure."""
+    return summary.assign(reached=summary["trials_to_criterion"].notna().astype(float))
 
 
 def median_trials(rows: pd.DataFrame) -> float:
@@ -52,10 +84,18 @@ def last_phase(summary: pd.DataFrame) -> pd.DataFrame:
 
 def means(summary: pd.DataFrame, measure: str = "accuracy") -> pd.DataFrame:
     """Each group's size, mean and 95% interval."""
-    keys = cells(summary)
+    return _means(counted(summary), measure, interval)
+
+
+def _means(
+    table: pd.DataFrame, measure: str, limits: Callable[..., tuple[float, float]]
+) -> pd.DataFrame:
+    if measure == "trials_to_criterion":
+        raise InputError("trials_to_criterion is censored: use criterion or kaplan_meier.")
+    keys = cells(table)
     rows = [
-        (*group, len(values), values.mean(skipna=False), *interval(values))
-        for group, values in summary.groupby(keys, sort=False)[measure]
+        (*group, len(values), values.mean(skipna=False), *limits(values.to_numpy(float)))
+        for group, values in table.groupby(keys, sort=False)[measure]
     ]
     return pd.DataFrame(rows, columns=[*keys, "subjects", "mean", "low", "high"])
 
@@ -66,9 +106,11 @@ def paired_effect(
     """The mean of first minus second within subjects, with its 95% interval."""
     if measure == "trials_to_criterion":
         raise InputError("trials_to_criterion is censored: use kaplan_meier, not a difference.")
+    summary = counted(summary)
     index = [column for column in summary.loc[:, :"phase"].columns if column != "condition"]
     both = summary[summary.condition == first].merge(summary[summary.condition == second], on=index)
-    return means(both[index].assign(effect=both[f"{measure}_x"] - both[f"{measure}_y"]), "effect")
+    effects = both[index].assign(effect=both[f"{measure}_x"] - both[f"{measure}_y"])
+    return _means(effects, "effect", _difference_interval)
 
 
 def criterion(summary: pd.DataFrame) -> pd.DataFrame:
@@ -88,6 +130,7 @@ def describe(summary: pd.DataFrame) -> pd.DataFrame:
         return table.rename(columns={"mean": name, "low": f"{name}_low", "high": f"{name}_high"})
 
     table = named(means(summary), "accuracy").merge(criterion(summary))
+    table = table.merge(named(means(summary, "reached"), "share_reached"))
     if {"sleep", "wake"} <= set(summary.condition):
         effect = named(paired_effect(summary), "sleep_minus_wake").drop(columns="subjects")
         table = table.merge(effect.assign(condition="sleep"), how="left")

@@ -4,7 +4,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-from scaffold.cost import has_compiler
+from scaffold.spiking.engines.compiler import has_compiler
 
 # Seeded and quick by default; HYPOTHESIS_PROFILE=long searches afresh, and for longer.
 common = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}

@@ -7,7 +7,7 @@ from pathlib import Path
 import brian2
 import pytest
 
-from scaffold.cost import has_compiler
+from scaffold.spiking.engines.compiler import has_compiler
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Argument, Option, Typer, echo
 
 from scaffold.audio.recipe import Recipe
-from scaffold.errors import InputError
+from scaffold.core.errors import InputError
 
 app = Typer(help="The paradigms as sound, and a wav2vec 2.0 probe.", no_args_is_help=True)
 

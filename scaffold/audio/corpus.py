@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from scaffold.audio.sound import SUFFIXES, open_sound, read, standardised
-from scaffold.errors import InputError
-from scaffold.schedule import Array
+from scaffold.core.errors import InputError
+from scaffold.core.schedule import Array
 
 
 class Corpus:

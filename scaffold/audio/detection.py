@@ -4,9 +4,8 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from rich.console import Console
-from rich.progress import track
 from scipy import stats
+from tqdm import tqdm
 
 from scaffold.audio.model import checkpoints, load
 from scaffold.audio.probe import probe_sound
@@ -22,7 +21,7 @@ def surprise(
     onsets, model = read_onsets(stimuli), load(checkpoint)
     files: Any = onsets.groupby("file", sort=False)
     tables = []
-    for file, elements in track(files, Path(checkpoint).name, console=Console(stderr=True)):
+    for file, elements in tqdm(files, Path(checkpoint).name, disable=None):
         only = _part(elements).notna().to_numpy() if scored_only else None
         tables.append(probe_sound(model, stimuli / file, elements, seed, only))
     return pd.concat(tables)

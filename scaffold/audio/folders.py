@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from scaffold.errors import InputError
+from scaffold.core.errors import InputError
 
 
 @contextmanager

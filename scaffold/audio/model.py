@@ -8,8 +8,8 @@ import torch
 from safetensors import SafetensorError
 from transformers import Wav2Vec2Config, Wav2Vec2ForPreTraining
 
-from scaffold.errors import InputError
-from scaffold.schedule import Array
+from scaffold.core.errors import InputError
+from scaffold.core.schedule import Array
 
 # What differs from transformers' defaults, which are the base architecture.
 SIZES: dict[str, dict[str, Any]] = {

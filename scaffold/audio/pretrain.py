@@ -1,6 +1,7 @@
 """Self-supervised pretraining that can be stopped and resumed."""
 
 import json
+import sys
 from dataclasses import asdict
 from pathlib import Path
 from time import monotonic
@@ -10,16 +11,15 @@ import numpy as np
 import pandas as pd
 import torch
 from filelock import FileLock, Timeout
-from rich.console import Console
-from rich.progress import track
+from tqdm import tqdm
 
 from scaffold.audio.corpus import Corpus
 from scaffold.audio.folders import new_folder
 from scaffold.audio.model import SIZES, build, checkpoint_folder, frame_edges
 from scaffold.audio.recipe import Recipe
-from scaffold.errors import InputError
-from scaffold.schedule import Array
-from scaffold.seeds import Subject
+from scaffold.core.errors import InputError
+from scaffold.core.schedule import Array
+from scaffold.core.seeds import Subject
 
 WARM_UP = 0.08  # of the steps
 GUMBEL_TEMPERATURES = (2.0, 0.5)  # at the first step and the last
@@ -29,7 +29,7 @@ SAVE_EVERY_S = 300  # logarithmic checkpoints alone could lose most of a run
 def pretrain(audio: Path, out: Path, recipe: Recipe) -> None:
     """Train on the folder `audio`, or carry on with the run that is in `out`."""
     corpus = Corpus(audio, recipe.clip_s)
-    Console(stderr=True).print(f"Audio: {corpus}")
+    print(f"Audio: {corpus}", file=sys.stderr)
     _claim(out, asdict(recipe) | {"audio": corpus.fingerprint(), "model": SIZES[recipe.size]})
     try:
         with FileLock(out / ".lock", blocking=False), torch.random.fork_rng():
@@ -67,7 +67,7 @@ def _train(corpus: Corpus, out: Path, recipe: Recipe) -> None:
     _save(out, model, optimiser, log, marks)
     saved_at = monotonic()
     remaining = range(len(log) + 1, recipe.steps + 1)
-    for step in track(remaining, f"Training on {model.device}", console=Console(stderr=True)):
+    for step in tqdm(remaining, f"Training on {model.device}", disable=None):
         log.append(_update(model, optimiser, corpus, recipe, step))
         if step in marks or monotonic() - saved_at > SAVE_EVERY_S:
             _save(out, model, optimiser, log, marks)

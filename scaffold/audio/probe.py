@@ -9,9 +9,9 @@ import torch
 
 from scaffold.audio.model import frame_edges
 from scaffold.audio.sound import RATE, read, standardised
-from scaffold.errors import InputError
-from scaffold.schedule import Array
-from scaffold.seeds import Subject
+from scaffold.core.errors import InputError
+from scaffold.core.schedule import Array
+from scaffold.core.seeds import Subject
 
 
 class Listening:

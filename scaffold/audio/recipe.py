@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from math import inf
 
-from scaffold.errors import InputError, unknown
+from scaffold.core.errors import InputError, unknown
 
 LEAST = {"steps": 1, "batch": 1, "clip_s": 0.5, "learning_rate": 0, "seed": 0}
 

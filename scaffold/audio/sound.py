@@ -9,8 +9,8 @@ import numpy as np
 import soundfile
 from scipy.signal import resample_poly
 
-from scaffold.errors import InputError
-from scaffold.schedule import Array
+from scaffold.core.errors import InputError
+from scaffold.core.schedule import Array
 
 RATE = 16_000
 SUFFIXES = (".aif", ".aiff", ".flac", ".mp3", ".ogg", ".opus", ".wav")

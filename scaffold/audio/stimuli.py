@@ -10,9 +10,9 @@ from scipy.signal.windows import tukey
 
 from scaffold.audio.folders import new_folder
 from scaffold.audio.sound import RATE, SUFFIXES, read, speak
-from scaffold.errors import InputError, unknown
-from scaffold.schedule import Array
-from scaffold.seeds import Subject
+from scaffold.core.errors import InputError, unknown
+from scaffold.core.schedule import Array
+from scaffold.core.seeds import Subject
 from scaffold.tasks import paradigms
 from scaffold.tasks.paradigms import Stretch, Trial
 

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import njit
 
-from scaffold.lanes import LANES, load, spread, store, total, where
-from scaffold.schedule import Array
+from scaffold.core.kernels import kernel
+from scaffold.core.lanes import LANES, load, spread, store, total, where
+from scaffold.core.schedule import Array
 
 # A layer's rows are, in order: a one-hot input, the layer below, its own last state, its biases.
 LAYER = np.dtype(
@@ -175,7 +176,7 @@ def descend(layers: Array, weights: Array, velocity: Array, rate: float, momentu
                 store(velocity, at, speed * momentum + TINY - TINY)
 
 
-@njit(cache=True, **OPTIONS)
+@kernel(**OPTIONS)
 def run(
     layers: Array,
     weights: Array,

@@ -1,29 +1,109 @@
 """The chunked RNN of Dey et al.: sleep finds chunks, whose tags then drive a second layer."""
 
+from typing import Literal
+
 import numpy as np
 
 from scaffold.baselines import tags
-from scaffold.baselines.network import TAG, TOKEN, Layer, Network
+from scaffold.baselines.network import TAG, TOKEN, Layer, Network, Start
 from scaffold.baselines.online import RECORDED_ITEMS, Online
-from scaffold.schedule import Array, Record, Schedule
-from scaffold.seeds import Subject
-from scaffold.settings.baselines import Chunked
-from scaffold.settings.model import Settings
+from scaffold.baselines.recurrent import CLIP, RATE, START, UNITS, WINDOW, Recurrent
+from scaffold.baselines.tags import Tag
+from scaffold.core.learner import Cost
+from scaffold.core.schedule import Array, Record, Schedule
+from scaffold.core.seeds import Subject
+from scaffold.core.settings.section import Flat, setting
+from scaffold.core.settings.shared import Settings
+from scaffold.core.task import Task
+from scaffold.tasks.alroumi import AlRoumi
+from scaffold.tasks.barascud import Barascud
+from scaffold.tasks.saffran import Saffran
+from scaffold.tasks.srtt_human import SrttHuman
 
 
-def learn(schedule: Schedule, settings: Settings, subject: Subject) -> Record:
-    """The chunked RNN's log-probabilities on every trial."""
-    return ChunkedRnn(schedule, settings, subject).follow_schedule()
+class ChunkedRnn(Recurrent):
+    """The chunked RNN."""
+
+    prefix = "chunked"
+
+    units: int = setting(50, "Cells in each of the two layers", **UNITS)
+    window: int = setting(
+        1, "Items of a stream that it backpropagates through", paper=True, **WINDOW
+    )
+    start: Start = setting("final", START, paper=True)
+    rate: float = setting(3e-4, "Learning rate until the first night", paper=True, **RATE)
+    rate_after_sleep: float = setting(1e-3, "Learning rate from then on, in any condition", **RATE)
+    momentum: float = setting(0.95, "Momentum of gradient descent", paper=True, ge=0, lt=1)
+    clip: float = setting(0.0, CLIP, paper=True, ge=0, le=1e6)
+    feedback: int = setting(20, "Values that layer 2 sends to layer 1", paper=True, **UNITS)
+    replayed: int = setting(20_000, "Latest items replayed in sleep", paper=True, ge=1, le=200_000)
+    boundary: Literal["median", "threshold", "drop"] = setting(
+        "median",
+        "Mark the last item of each run of distances at or above their median or the threshold, "
+        "or each item after which the distance drops",
+    )
+    threshold: float = setting(0.4, "That threshold, a cosine distance", paper=True, ge=0, le=1)
+    detector: Literal["table", "rnn"] = setting(
+        "table", "What finds boundaries awake: a table by previous token, or a context RNN"
+    )
+    detector_units: int = setting(10, "Cells in the context RNN", paper=True, **UNITS)
+    detector_rate: float = setting(4e-4, "Its learning rate", paper=True, **RATE)
+    tag: Tag = setting(
+        "previous",
+        "The first token of the previous chunk, of the current one, of the current one "
+        "a step late, or a constant",
+    )
+    retag: bool = setting(False, "Find the boundaries anew every night, not only in the first")
+
+    def learn(self, schedule: Schedule, settings: Settings, subject: Subject) -> Record:
+        return OnlineChunked(self, schedule, settings, subject).follow_schedule()
+
+    @classmethod
+    def defaults(cls, task: Task, chosen: Flat) -> Flat:
+        """On a few thousand tokens it learns faster."""
+        match task:
+            case Saffran():
+                window, before, after = 2, 1.5e-2, 1.5e-3
+            case Barascud():
+                window, before, after = 8, 5e-3, 1.5e-3
+            case AlRoumi():
+                window, before, after = 16, 1.5e-3, 1.5e-3
+            case SrttHuman():
+                window, before, after = 2 * task.members + 2, 5e-3, 5e-3
+            case _:
+                return super().defaults(task, chosen)
+        # With the paper's carried state and no clipping, these rates can make it diverge.
+        steady = {"start": "zero", "momentum": 0.9, "clip": 5.0}
+        return {"window": window, "rate": before, "rate_after_sleep": after} | steady
+
+    def reads(self, schedule: Schedule, settings: Settings) -> Flat:
+        nights, sleeps = schedule.nights, settings.sleep.replays > 0
+        finds_chunks = nights and sleeps and self.tag != "constant"
+        unused = [] if finds_chunks else ["replayed", "boundary", "threshold", "detector", "retag"]
+        unused += [] if nights and sleeps else ["tag"]
+        unused += [] if nights else ["rate_after_sleep"]
+        unused += [] if len(nights) > 1 else ["retag"]
+        unused += [] if self.boundary == "threshold" else ["threshold"]
+        unused += [] if self.detector == "rnn" else ["detector_"]
+        values = self.own_values_but(schedule, settings, unused)
+        if finds_chunks:
+            stored = sum(wake.items.size for wake in nights[-1 if self.retag else 0])
+            values |= self.qualified({"replayed": min(self.replayed, stored)})
+        return values | {"sleep.replays": sleeps} if nights else values
+
+    def cost(self, schedule: Schedule, settings: Settings) -> Cost:
+        return self.training_cost(schedule, settings, layers=2, replays=0)
 
 
-class ChunkedRnn(Online):
+class OnlineChunked(Online):
     """The tag drives layer 2, whose linear map joins the token as the input of layer 1."""
 
-    section = "chunked"
-    options: Chunked
+    options: ChunkedRnn
 
-    def __init__(self, schedule: Schedule, settings: Settings, subject: Subject) -> None:
-        options, tokens = settings.chunked, len(schedule.tokens)
+    def __init__(
+        self, options: ChunkedRnn, schedule: Schedule, settings: Settings, subject: Subject
+    ) -> None:
+        tokens = len(schedule.tokens)
         stack = [
             Layer(options.units, channel=TAG),
             Layer(options.feedback, recurrent=False),
@@ -48,16 +128,20 @@ class ChunkedRnn(Online):
         if not self.memory.size:
             return
         self.optimiser = self.optimiser._replace(rate=self.options.rate_after_sleep)
-        self.rate_setting = "chunked.rate_after_sleep"
+        self.rate_setting = f"{self.options.prefix}.rate_after_sleep"
         if not self.sleeps or (self.detector and not self.options.retag):
             return
         runs, tokens = self.latest(self.options.replayed), len(self.schedule.tokens)
         distances = tags.cosine_distances(self.states(runs).reshape(*runs.shape, -1))
-        marks = tags.mark_boundaries(distances, self.options)
+        marks = tags.mark_boundaries(distances, self.options.boundary, self.options.threshold)
         if self.options.detector == "table":
             self.detector = tags.table_detector(runs, marks, tokens)
         else:
-            self.detector = tags.rnn_detector(runs, marks, tokens, self.options, self.rng)
+            units, optimiser = (
+                self.options.detector_units,
+                self.optimiser._replace(rate=self.options.detector_rate),
+            )
+            self.detector = tags.rnn_detector(runs, marks, tokens, units, optimiser, self.rng)
         self.network = self.both_layers
 
         night = {

@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
 from scaffold.baselines import bptt
-from scaffold.errors import InputError
-from scaffold.lanes import zeros
-from scaffold.schedule import Array
-from scaffold.settings.baselines import Start
+from scaffold.core.errors import InputError
+from scaffold.core.lanes import zeros
+from scaffold.core.schedule import Array
+
+Start = Literal["zero", "final", "aligned"]
 
 TOKEN, TAG = 0, 1  # the channels of one-hot input
 FROZEN = bptt.Optimiser(0.0, 0.0, 0.0)

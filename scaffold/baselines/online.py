@@ -1,13 +1,11 @@
 """A recurrent network's passage through a schedule, which the naive and chunked RNN share."""
 
-from typing import ClassVar
-
 import numpy as np
 
 from scaffold.baselines.bptt import Optimiser
 from scaffold.baselines.network import Diverged, Network, each_item, separate, sliding
-from scaffold.schedule import Array, Probe, Record, Schedule, Sleep, Wake
-from scaffold.settings.baselines import Recurrent
+from scaffold.baselines.recurrent import Recurrent
+from scaffold.core.schedule import Array, Probe, Record, Schedule, Sleep, Wake
 
 RECORDED_ITEMS = 240  # whose hidden states are kept, from the end of the first wake phase
 
@@ -18,12 +16,10 @@ class Online:
     Items come as *runs*, (run, position): a stream is one long run and each episode is another.
     """
 
-    section: ClassVar[str]  # where its settings are
-
     def __init__(self, schedule: Schedule, options: Recurrent, network: Network) -> None:
         self.schedule, self.options, self.network = schedule, options, network
         self.optimiser = Optimiser(options.rate, options.momentum, options.clip)
-        self.rate_setting = f"{self.section}.rate"
+        self.rate_setting = f"{options.prefix}.rate"
         self.memory = np.empty((0, 0), np.int16)  # the runs of the wake phases so far
         self.activity = network.blank(options.window)  # carried from one wake phase to the next
         self.record = Record([], log_probabilities=True)
@@ -46,7 +42,7 @@ class Online:
                 else:
                     self.record.scores.append(self.probe(phase))
         except Diverged:
-            name, (rate, momentum, clip) = self.section, self.optimiser
+            name, (rate, momentum, clip) = self.options.prefix, self.optimiser
             raise Diverged(
                 f"The RNN diverged at a learning rate of {rate:g}: its numbers overflowed. Lower "
                 f"{self.rate_setting} or {name}.momentum (now {momentum:g}), or limit the "

@@ -2,27 +2,76 @@
 
 import numpy as np
 
-from scaffold.baselines.network import TOKEN, Layer, Network, separate
+from scaffold.baselines.network import TOKEN, Layer, Network, Start, separate
 from scaffold.baselines.online import Online
-from scaffold.schedule import Record, Schedule
-from scaffold.seeds import Subject
-from scaffold.settings.model import Settings
+from scaffold.baselines.recurrent import CLIP, RATE, START, UNITS, WINDOW, Recurrent
+from scaffold.core.learner import Cost
+from scaffold.core.schedule import Record, Schedule
+from scaffold.core.seeds import Subject
+from scaffold.core.settings.section import Flat, setting
+from scaffold.core.settings.shared import Settings
+from scaffold.core.task import Task
+from scaffold.tasks.alroumi import AlRoumi
+from scaffold.tasks.barascud import Barascud
+from scaffold.tasks.saffran import Saffran
+from scaffold.tasks.srtt_human import SrttHuman
 
 REPLAY_BATCH = 20_000  # so that memory does not grow with the length of the night
 
 
-def learn(schedule: Schedule, settings: Settings, subject: Subject) -> Record:
-    """The naive RNN's log-probabilities on every trial."""
-    return NaiveRnn(schedule, settings, subject).follow_schedule()
+class Rnn(Recurrent):
+    """The naive RNN."""
+
+    units: int = setting(64, "Cells in a layer", **UNITS)
+    window: int = setting(8, "Items of a stream that it reads and backpropagates through", **WINDOW)
+    start: Start = setting("zero", START)
+    rate: float = setting(1.5e-3, "Learning rate", **RATE)
+    momentum: float = setting(0.9, "Momentum of gradient descent", ge=0, lt=1)
+    clip: float = setting(5.0, CLIP, ge=0, le=1e6)
+    layers: int = setting(1, "Recurrent layers", ge=1, le=16)
+    replay: bool = setting(False, "Learn from sleep.replays stored stretches or episodes a night")
+
+    def learn(self, schedule: Schedule, settings: Settings, subject: Subject) -> Record:
+        return OnlineRnn(self, schedule, settings, subject).follow_schedule()
+
+    @classmethod
+    def defaults(cls, task: Task, chosen: Flat) -> Flat:
+        """On a few thousand tokens it learns faster, and replays in sleep."""
+        match task:
+            case Saffran():
+                window, rate = 2, 5e-3
+            case Barascud():
+                window, rate = 8, 5e-3
+            case AlRoumi():
+                window, rate = 16, 1.5e-3
+            case SrttHuman():
+                window, rate = 2 * task.members + 2, 5e-3
+            case _:
+                return super().defaults(task, chosen)
+        return {"window": window, "rate": rate, "replay": True}
+
+    def reads(self, schedule: Schedule, settings: Settings) -> Flat:
+        replays = settings.sleep.replays if schedule.nights else 0
+        unused = [] if self.rate else ["momentum", "clip"]
+        values = self.own_values_but(schedule, settings, unused)
+        if self.replay and schedule.nights:
+            values["sleep.replays"] = replays
+        if self.replay and replays and schedule.cue is None:
+            values["replay.span"] = settings.replay.span
+        return values
+
+    def cost(self, schedule: Schedule, settings: Settings) -> Cost:
+        replays = settings.sleep.replays * len(schedule.nights) if self.replay else 0
+        return self.training_cost(schedule, settings, self.layers, replays)
 
 
-class NaiveRnn(Online):
+class OnlineRnn(Online):
     """The token enters the first layer, and the readout reads the last."""
 
-    section = "rnn"
-
-    def __init__(self, schedule: Schedule, settings: Settings, subject: Subject) -> None:
-        options, tokens = settings.rnn, len(schedule.tokens)
+    def __init__(
+        self, options: Rnn, schedule: Schedule, settings: Settings, subject: Subject
+    ) -> None:
+        tokens = len(schedule.tokens)
         stack = [
             Layer(options.units, channel=TOKEN),
             *[Layer(options.units)] * (options.layers - 1),

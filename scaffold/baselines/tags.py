@@ -4,14 +4,15 @@ Arrays are (run, position), as in `online`.
 """
 
 from collections.abc import Callable
+from typing import Literal
 
 import numpy as np
 
 from scaffold.baselines.bptt import Optimiser
 from scaffold.baselines.network import TOKEN, Layer, Network, each_item
-from scaffold.schedule import Array
-from scaffold.settings.baselines import Chunked, Tag
+from scaffold.core.schedule import Array
 
+Tag = Literal["previous", "current", "delayed", "constant"]
 Detector = Callable[[Array], Array]  # which items of some runs begin a chunk
 
 
@@ -23,12 +24,11 @@ def cosine_distances(states: Array) -> Array:
     return 1 - overlap / np.where(scale > 0, scale, 1)
 
 
-def mark_boundaries(distances: Array, options: Chunked) -> Array:
+def mark_boundaries(distances: Array, boundary: str, threshold: float) -> Array:
     """The items that sleep takes to begin a chunk."""
-    if options.boundary == "drop":
+    if boundary == "drop":
         return distances > _later(distances, np.inf)
-    threshold = np.median(distances) if options.boundary == "median" else options.threshold
-    far = distances >= threshold
+    far = distances >= (np.median(distances) if boundary == "median" else threshold)
     return far & ~_later(far, False)
 
 
@@ -40,12 +40,16 @@ def table_detector(runs: Array, marks: Array, tokens: int) -> Detector:
 
 
 def rnn_detector(
-    runs: Array, marks: Array, tokens: int, options: Chunked, rng: np.random.Generator
+    runs: Array,
+    marks: Array,
+    tokens: int,
+    units: int,
+    optimiser: Optimiser,
+    rng: np.random.Generator,
 ) -> Detector:
     """Train the context RNN on the marks, in one pass at window 1."""
-    stack = [Layer(options.detector_units, channel=TOKEN), Layer(2, recurrent=False)]
+    stack = [Layer(units, channel=TOKEN), Layer(2, recurrent=False)]
     network = Network.random(stack, tokens, rng)
-    optimiser = Optimiser(options.detector_rate, options.momentum, options.clip)
     network.train(runs.ravel(), each_item(runs, 1, "final"), marks.ravel(), optimiser)
 
     def detect(new: Array) -> Array:

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from scaffold.plots.structure import compare_columns, learners, panels, series
 from scaffold.plots.style import axes, band, styled
-from scaffold.result import Result
+from scaffold.results.result import Result
 from scaffold.tasks.srtt_human import BLOCK, Catch
 
 SESSIONS = {"training": "first session", "retest": "second session"}

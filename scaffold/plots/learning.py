@@ -9,10 +9,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from scaffold import statistics
-from scaffold.errors import InputError, unknown
+from scaffold.core.errors import InputError, unknown
+from scaffold.core.schedule import Array
 from scaffold.plots.style import CONDITIONS, PALETTE, axes, band, log_scale, styled
-from scaffold.result import Result
-from scaffold.schedule import Array
+from scaffold.results.result import Result
 
 POINTS = 400  # drawn along a curve
 
@@ -131,21 +131,4 @@ def positions(result: Result, phase: str | None = None, ax: Axes | None = None) 
     )
     ax.set_ylim(0, 1.03)
     ax.legend(loc="upper left", bbox_to_anchor=(1, 1))
-    return figure
-
-
-@styled
-def decision_times(result: Result, condition: str = "sleep", ax: Axes | None = None) -> Figure:
-    """When the winning Tempotron peaks, over the last 50 trials of each wake phase."""
-    figure, ax = axes(ax)
-    phases = result.phases("spiking", condition)
-    times = [
-        result.trials("spiking", condition, p)["decision_ms"].values[:, -50:].ravel()
-        for p in phases
-    ]
-    bins = np.linspace(0, 1.2 * np.concatenate(times).max(), 50).tolist()
-    for phase, values in zip(phases, times, strict=True):
-        ax.hist(values, bins, weights=np.full(len(values), 1 / len(values)), alpha=0.6, label=phase)
-    ax.set(xlabel="Decision time in the replay (ms)", ylabel="Share of trials")
-    ax.legend()
     return figure

@@ -13,9 +13,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from pandas import DataFrame
 
+from scaffold.core.schedule import Array
 from scaffold.plots.style import CONDITIONS, axes, band, canvas, styled
-from scaffold.result import Result
-from scaffold.schedule import Array
+from scaffold.results.result import Result
 from scaffold.tasks.alroumi import column
 from scaffold.tasks.paradigms import (
     COMPLEXITY,

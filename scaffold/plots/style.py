@@ -1,6 +1,7 @@
 """The look that all figures share."""
 
 from collections.abc import Iterable
+from io import BytesIO
 from pathlib import Path
 from typing import Any, cast
 
@@ -11,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import NullFormatter
 
-from scaffold.schedule import Array
+from scaffold.core.schedule import Array
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 PALETTE = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555", "#000000"]
@@ -37,9 +38,15 @@ STYLE: dict[Any, Any] = {
 styled = mpl.rc_context(STYLE)  # decorates every function that draws or saves
 
 
+class _Figure(Figure):
+    def _repr_png_(self) -> bytes:
+        """A notebook shows an ordinary figure only once pyplot has been set up."""
+        return rendered(self, "png", dpi=110)
+
+
 def canvas(width: float = 3.6, height: float = 2.7) -> Figure:
     """A figure that needs no screen and that pyplot does not keep alive."""
-    return Figure(figsize=(width, height), layout="constrained")
+    return _Figure(figsize=(width, height), layout="constrained")
 
 
 def axes(ax: Axes | None, width: float = 3.6, height: float = 2.7) -> tuple[Figure, Axes]:
@@ -57,16 +64,21 @@ def log_scale(ax: Axes, scale: str = "log", **options: Any) -> None:
 
 def band(ax: Axes, x: Array, values: Array, **line: Any) -> None:
     """Draw the median over subjects, the first axis, and shade the interquartile range."""
-    low, median, high = np.quantile(values, [0.25, 0.5, 0.75], axis=0)
+    low, median, high = np.nanquantile(values, [0.25, 0.5, 0.75], axis=0)
     (drawn,) = ax.plot(x, median, **line)
     ax.fill_between(x, low, high, color=drawn.get_color(), alpha=0.2, linewidth=0)
 
 
 @styled
+def rendered(figure: Figure, suffix: str, dpi: int = 200) -> bytes:
+    figure.savefig(content := BytesIO(), format=suffix, dpi=dpi)
+    return content.getvalue()
+
+
 def save(figure: Figure, stem: str | Path, formats: Iterable[str] = ("png",)) -> list[Path]:
     """Write the figure once for each format."""
-    paths = [Path(f"{stem}.{suffix}") for suffix in formats]
+    paths = [Path(f"{stem}.{suffix}").expanduser() for suffix in formats]
     for path in paths:
         path.parent.mkdir(parents=True, exist_ok=True)
-        figure.savefig(path, dpi=200)
+        path.write_bytes(rendered(figure, path.suffix[1:]))
     return paths

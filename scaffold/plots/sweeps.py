@@ -8,17 +8,17 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from scaffold import statistics
-from scaffold.errors import InputError, unknown
+from scaffold.core.errors import InputError, unknown
 from scaffold.plots.learning import look, phase_label
 from scaffold.plots.style import axes, canvas, log_scale, styled
-from scaffold.result import Result
+from scaffold.results.result import Result
 
 MAX_PANELS = 24
 
 
 def rows_for(result: Result, measure: str, where: dict[str, Any]) -> pd.DataFrame:
     """The summary of the last phase, unless `where` names another. `reached` is a measure too."""
-    rows = result.summary.assign(reached=result.summary.trials_to_criterion.notna().astype(float))
+    rows = statistics.counted(result.summary)
     if measure == "trials_to_criterion":
         raise InputError("A mean would drop the subjects that never learn: plot 'reached' instead.")
     where = {key.split("+")[0]: value for key, value in where.items()}
@@ -34,9 +34,11 @@ def rows_for(result: Result, measure: str, where: dict[str, Any]) -> pd.DataFram
 
 @styled
 def curves(
-    result: Result, measure: str = "accuracy", where: dict[str, Any] | None = None,
+    result: Result,
+    measure: str = "accuracy",
+    where: dict[str, Any] | None = None,
     ax: Axes | None = None,
-) -> Figure:  # fmt: skip
+) -> Figure:
     """The mean over subjects and its 95% interval, along the one axis that `where` leaves free."""
     figure, ax = axes(ax)
     (axis,) = _free_axes(result, where or {}, 1)
@@ -61,9 +63,11 @@ def curves(
 
 @styled
 def heat_map(
-    result: Result, measure: str = "accuracy", where: dict[str, Any] | None = None,
+    result: Result,
+    measure: str = "accuracy",
+    where: dict[str, Any] | None = None,
     ax: Axes | None = None,
-) -> Figure:  # fmt: skip
+) -> Figure:
     """The mean over subjects on two axes; by default for the first learner and condition."""
     figure, ax = axes(ax, 4.2, 3.2)
     where = dict(zip(("learner", "condition"), result.groups[0], strict=True)) | (where or {})

@@ -5,14 +5,14 @@ an assembly for each kind. Cells are numbered by slot, then kind, then place in 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Self
 
 import numpy as np
 
-from scaffold.schedule import Array, Schedule, Wake
-from scaffold.settings.model import Settings
+from scaffold.core.schedule import Array, Schedule, Wake
+from scaffold.core.settings.shared import Settings
 
 FREE = -1  # the kind of a slot that has no remembered item
 
@@ -54,6 +54,12 @@ class Code:
     def cells(self) -> int:
         return self.assemblies * self.assembly
 
+    @property
+    def lengths(self) -> Array:
+        """How many items each kind stands for."""
+        powers = (len(self.tokens) + 1) ** np.arange(self.context + 1)
+        return np.searchsorted(powers, self.keys, "right")
+
     def kinds(self, items: Array) -> Array:
         """The kind of each item of a stream or of episodes."""
         keys = combinations(items, self.context, len(self.tokens))
@@ -65,6 +71,10 @@ class Code:
         digits = self.keys[:, None] // base ** np.arange(self.context, -1, -1) % base
         names = [" ".join(self.tokens[digit - 1] for digit in row if digit) for row in digits]
         return np.repeat(np.arange(self.slots), len(names)), np.tile(names, self.slots)
+
+    def with_keys(self, keys: Array) -> Self:
+        """With cells for these kinds as well."""
+        return replace(self, keys=np.union1d(self.keys, keys))
 
     def lateral(self) -> Array:
         """Which cells connect, as [pre, post]: those of different slots."""

@@ -1,140 +1,103 @@
-"""The spiking learner: takes one subject through a schedule."""
+"""The spiking model as a learner."""
 
-from collections import Counter
-from copy import copy
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, ClassVar
 
-import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
-
-from scaffold.schedule import Array, Probe, Record, Schedule, Sleep, Trials, Wake
-from scaffold.seeds import Subject
-from scaffold.settings.model import Settings
-from scaffold.spiking.code import FREE, Code
-from scaffold.spiking.fast import FastEngine
-from scaffold.spiking.plan import BLOCK, Engine, cued_tokens, make_plan, night_plans, pieces
-from scaffold.spiking.readout import Session, completion, decision_window
-from scaffold.spiking.recorder import Recorder
-from scaffold.spiking.tempotron import Tempotron
-
-
-def learn(schedule: Schedule, settings: Settings, subject: Subject) -> Record:
-    """Scores are the peak voltages of the Tempotrons."""
-    brain = Brain(schedule, settings, subject)
-    names, answers = iter(schedule.names), []
-    for phase in schedule.phases:
-        if isinstance(phase, Sleep):
-            brain.sleep()
-        else:
-            answers.append(brain.answer(phase, next(names)))
-    scores = [trials.pop("scores") for trials in answers]
-    return Record(scores, columns=answers, details=brain.recorder.details(brain.cortex.weights))
+from scaffold.core.learner import Case, Cost, Learner
+from scaffold.core.schedule import Details, Record, Schedule
+from scaffold.core.seeds import Subject
+from scaffold.core.settings.section import Flat, Section, without
+from scaffold.core.settings.shared import Settings
+from scaffold.core.task import Task
+from scaffold.spiking import checks, cost, defaults, saved
+from scaffold.spiking.brain import Brain
+from scaffold.spiking.readout import Readout, Tempotrons
+from scaffold.spiking.settings import (
+    Brian2,
+    Clock,
+    Day,
+    Hippocampus,
+    Night,
+    Prefrontal,
+    Recording,
+    Replay,
+    Stdp,
+)
 
 
-def make_engine(code: Code, settings: Settings) -> Engine:
-    if settings.run.engine != "brian2":
-        return FastEngine(code, settings)
-    from scaffold.spiking.standalone import Brian2Engine  # importing Brian2 takes a second
+class Spiking(Learner):
+    """A hippocampus that learns in sleep, and a prefrontal readout that learns awake.
 
-    return Brian2Engine(code, settings)
+    For another readout, derive from it and set `readout` to your own `Readout` class.
+    """
 
+    readout: ClassVar[type[Readout]] = Tempotrons
+    groups: ClassVar[Mapping[str, type[Section]]] = {
+        "": Clock,
+        "hippocampus": Hippocampus,
+        "replay": Replay,
+        "stdp": Stdp,
+        "sleep": Night,
+        "wake": Day,
+        "readout": Prefrontal,
+        "record": Recording,
+        "brian2": Brian2,
+    }
+    controls: ClassVar[Mapping[str, Flat]] = {
+        "uncompressed": {"sleep.compression": 1.0},
+        "shuffled": {"sleep.shuffle": True},
+        "no-depression": {"stdp.a_minus": 0.0},
+        "shuffled-weights": {"sleep.shuffle_weights": True},
+    }
+    in_sweep: ClassVar[Flat] = {"record.subjects": 0, "record.snapshots": 1}
 
-class Brain:
-    """A hippocampus, its prefrontal readout, and the items that it has experienced."""
+    def learn(self, schedule: Schedule, settings: Settings, subject: Subject) -> Record:
+        return Brain(schedule, settings, subject, self.readout).follow_schedule()
 
-    def __init__(self, schedule: Schedule, settings: Settings, subject: Subject) -> None:
-        self.schedule, self.settings, self.subject = schedule, settings, subject
-        self.code = code = Code.of(schedule, settings)
-        cell, pfc = settings.hippocampus, settings.readout
-        lateral = code.lateral_weights(subject.sequence("lateral weights"), cell.weight_sd)
-        output = code.readout_weights(
-            subject.sequence("readout weights"), pfc.weight_sd / cell.assembly
-        )
-        if cell.start_from:
-            from scaffold.spiking.saved import restore  # needs xarray, which workers otherwise skip
+    @classmethod
+    def defaults(cls, task: Task, chosen: Flat) -> Flat:
+        return defaults.for_task(task, chosen)
 
-            restore(cell.start_from, code, subject, lateral, output)
-        self.hippocampus = make_engine(code, settings)
-        self.hippocampus.weights = lateral
-        self.cortex = Tempotron(output, pfc.tau_ms, pfc.tau_synapse_ms, margin=pfc.margin)
-        self.recorder = Recorder(code, settings, subject)
-        self.recorder.weights(lateral, night=0, replays=0)
-        self.experience: list[Array] = []
-        self.count = Counter[str]()  # phases so far, by sort
+    def reads(self, schedule: Schedule, settings: Settings) -> Flat:
+        values = without(self.own_values(settings), "readout.") | self.readout.reads(settings)
+        return checks.in_effect(values, schedule, settings)
 
-    def sleep(self) -> None:
-        self.count["night"] += 1
-        night, sleep, recorder = self.count["night"], self.settings.sleep, self.recorder
-        if not sleep.replays or not self.experience:
-            return
-        recorder.begin("sleep" if night == 1 else f"sleep-{night}", sleep.replays, asleep=True)
-        snapshots, watched_from = recorder.snapshot_times(), recorder.whole_from
-        plans = night_plans(*self.memories(), self.settings, self.subject, night)
-        for done, plan in zip(range(0, sleep.replays, BLOCK), plans, strict=True):
-            for start, stop in pieces(done, done + len(plan), [*snapshots, watched_from]):
-                watched = bool(recorder.cells) or start >= watched_from
-                spikes = self.hippocampus.play(plan[start - done : stop - done], watched)
-                if watched:
-                    recorder.spikes(spikes, start)
-                if stop == sleep.replays and sleep.shuffle_weights:
-                    self._shuffle_weights(night)
-                if stop in snapshots:
-                    recorder.weights(self.hippocampus.weights, night, stop)
+    def inputs(self, settings: Settings) -> dict[str, str]:
+        source = settings.hippocampus.start_from
+        return saved.fingerprint(source) if source else {}
 
-    def answer(self, phase: Wake | Probe, name: str) -> Trials:
-        """Replay before each trial, predict, and then learn from the answer."""
-        code, recorder, truth = self.code, self.recorder, self._stretches(phase)
-        sort = f"probe {phase.name}" if isinstance(phase, Probe) else "wake"
-        self.count[sort] += 1
-        noise = self.subject.rng(f"{sort} noise", self.count[sort])
-        hippocampus = copy(self.hippocampus) if isinstance(phase, Probe) else self.hippocampus
-        cue = self.schedule.cue_of(phase) or code.slots - 1
-        window = decision_window(self.settings, code.slots, cue)
-        session = Session(self.cortex, self.schedule, phase, self.settings, window)
-        completed = np.zeros(truth.shape, bool)
-        recorder.begin(name, len(truth), asleep=False)
-        traced = range(recorder.whole_from, len(truth))
-        for done in range(0, len(truth), BLOCK):
-            block = slice(done, done + BLOCK)
-            cues = np.where(np.arange(code.slots) < cue, truth[block], FREE)
-            spikes = hippocampus.play(make_plan(cues, self.settings, noise, asleep=False))
-            completed[block, cue:] = completion(spikes, truth[block], code, cue)
-            recorder.spikes(spikes, done)
-            for trial, voltage in session.decide(spikes, done, len(cues), traced).items():
-                recorder.voltage(trial, window, voltage)
-        if isinstance(phase, Wake):
-            self.experience.append(phase.items)
+    def check(self, schedule: Schedule, settings: Settings) -> None:
+        checks.check(schedule, settings)
+
+    def notices(self, schedule: Schedule, settings: Settings, chosen: Flat) -> Iterator[str]:
+        return checks.notices(schedule, settings, chosen)
+
+    def cost(self, schedule: Schedule, settings: Settings) -> Cost:
+        return cost.estimate(schedule, settings, super().cost(schedule, settings))
+
+    @classmethod
+    def choose_engine(cls, every: Sequence[Settings], run: Sequence[Case], local: bool) -> str:
+        return cost.choose_engine(every, run, local)
+
+    def keep_in_sweep(self, details: Details) -> Details:
+        """The final weights by assembly."""
         return {
-            "scores": session.peak,
-            "decision_ms": session.t_max[np.arange(len(truth)), session.peak.argmax(axis=1)],
-            "completion": completed[:, -1] if self.schedule.cue is None else completed,
+            "assemblies": {
+                name: (dims, values[-1:] if dims[0] == "snapshot" else values)
+                for name, (dims, values) in details["assemblies"].items()
+            }
         }
 
-    def _stretches(self, phase: Wake | Probe) -> Array:
-        """(trial, slot): the kinds that lead up to each trial's answer, and the answer's own."""
-        code = self.code
-        if self.schedule.cue is not None:
-            return code.kinds(np.asarray(phase.items))
+    # The last two need xarray and matplotlib, which workers otherwise skip.
 
-        def stretches(stream: Array) -> Array:
-            padded = np.pad(code.kinds(stream), (code.slots - 1, 0), constant_values=FREE)
-            return sliding_window_view(padded, code.slots)
+    @classmethod
+    def view(cls, result: Any) -> Any:
+        from scaffold.spiking.views import Recordings
 
-        if isinstance(phase, Probe):
-            return np.concatenate([stretches(stream) for stream in phase.items])
-        return stretches(np.concatenate([*self.experience, phase.items]))[-len(phase.items) :]
+        return Recordings(result, cls.name)
 
-    def memories(self) -> tuple[Array, Array]:
-        """The (memory, slot) kinds that sleep can replay, and which of them are cued."""
-        code, items = self.code, np.concatenate(self.experience)
-        kinds = code.kinds(items)
-        if self.schedule.cue is None:
-            kinds, items = (
-                sliding_window_view(x[code.context :], code.slots) for x in (kinds, items)
-            )
-        cue = cued_tokens(self.settings, code.tokens, code.slots)
-        return kinds, (items[:, : len(cue)] == cue).all(axis=1)
+    @classmethod
+    def figures(cls, result: Any) -> dict[str, Callable[[Any], Any]]:
+        from scaffold.spiking.figures import standard
 
-    def _shuffle_weights(self, night: int) -> None:
-        weights, lateral = self.hippocampus.weights, self.code.lateral()
-        weights[lateral] = self.subject.rng("weight shuffle", night).permutation(weights[lateral])
-        self.hippocampus.weights = weights
+        return standard(cls.view(result))

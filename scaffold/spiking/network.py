@@ -11,14 +11,14 @@ import math
 from textwrap import dedent
 from typing import Any
 
-import brian2 as b2
 import numpy as np
-from brian2.utils.stringtools import word_substitute
 
-from scaffold.schedule import Array
-from scaffold.settings.model import Settings
+from scaffold.core.errors import InputError
+from scaffold.core.schedule import Array
+from scaffold.core.settings.shared import Settings
 from scaffold.spiking.code import Code
-from scaffold.spiking.plan import BLOCK, Plan
+from scaffold.spiking.engines.importing import b2, word_substitute
+from scaffold.spiking.plan import BLOCK, Plan, timing
 from scaffold.spiking.psp import unit_current
 
 # Settings are variables, not numbers in the code, so that one compiled network serves a sweep.
@@ -56,10 +56,11 @@ BEGIN_EVENT = """
 onset = int(onsets(event * dt, slot))
 content = int(kinds(event * dt, slot))  # negative in a free slot
 remembered = content == kind
-may_spike_from = onset * int(remembered) + period * int(content >= 0 and not remembered)
+silent = absent(event * dt, kind) > 0
+may_spike_from = onset * int(remembered) + period * int(silent or content >= 0 and not remembered)
 forced_at = (onset + 1 + int(drive(event * dt, slot * assembly + member))) * int(remembered) - 1
 fired_at = -1
-intruded = False
+intruded = silent
 """
 
 SPIKE = "fired_at < 0 and ((({threshold}) and step >= may_spike_from) or step == forced_at)"
@@ -76,6 +77,17 @@ def stop_if(done: bool) -> int:
     return 0
 
 
+@b2.implementation(
+    "cpp",
+    "int reseed(int seed) { if (seed >= 0) brian::_random_generators[0].seed(seed); return 0; }",
+)
+@b2.check_units(seed=1, result=1)
+@b2.declare_types(seed="integer", result="integer")
+def reseed(seed: int) -> int:
+    """Gives each event of a compiled run its own noise, however the night is cut into plans."""
+    return 0
+
+
 class Network:
     """The Brian2 objects, built on whichever device is active.
 
@@ -83,16 +95,18 @@ class Network:
     `network` for the duration that it returns.
     """
 
-    def __init__(self, code: Code, settings: Settings) -> None:
-        model = settings.brian2
+    def __init__(self, code: Code, settings: Settings, dt_ms: float | None = None) -> None:
+        """The time step is that of sleep, unless another is given."""
+        model, dt_ms = settings.brian2, dt_ms or timing(settings, code.slots, asleep=True).dt_ms
         self.code = code
-        self.clock = clock = b2.Clock(settings.dt_ms * b2.ms, name="replay_clock")
+        self.clock = clock = b2.Clock(dt_ms * b2.ms, name="replay_clock")
         widths = {"onsets": code.slots, "kinds": code.slots, "drive": code.slots * code.assembly}
+        widths |= {"absent": len(code.keys), "seeds": 1}
         self.tables = {
             name: b2.TimedArray(np.zeros((BLOCK, width)), dt=clock.dt, name=name)
             for name, width in widths.items()
         }
-        namespace = {**self.tables, "assembly": code.assembly, "stop_if": stop_if}
+        namespace = {**self.tables, "assembly": code.assembly, "stop_if": stop_if, "reseed": reseed}
         common: dict[str, Any] = {"clock": clock, "namespace": namespace}
 
         constants = "".join(f"{name} : 1 (shared, constant)\n" for name in model.constants)
@@ -142,7 +156,9 @@ class Network:
             **common,
         )
         self.pacemaker.run_regularly(
-            "stopped = stop_if(event == planned - 1 and step == period - 1)", name="stopper"
+            "stopped = stop_if(event == planned - 1 and step == period - 1)\n"
+            "stopped += reseed(int(seeds(event * dt, 0) + 1) * int(step == 0) - 1)",
+            name="stopper",
         )
         pacing = b2.Synapses(
             self.pacemaker, cells, on_pre="I_pace += pace_pulse", name="pacing", **common
@@ -152,9 +168,14 @@ class Network:
         self.spikes = b2.SpikeMonitor(cells, name="spikes")
         self.intrusions = b2.EventMonitor(cells, "intrusion", name="intrusions")
         self.network = b2.Network(
-            cells, self.synapses, self.pacemaker, pacing, self.spikes,
-            self.intrusions, name="hippocampus",
-        )  # fmt: skip
+            cells,
+            self.synapses,
+            self.pacemaker,
+            pacing,
+            self.spikes,
+            self.intrusions,
+            name="hippocampus",
+        )
 
     def inputs(self, plan: Plan, settings: Settings) -> dict[Any, Any]:
         """The value of each Brian2 variable and table that a plan and the settings fix."""
@@ -175,6 +196,10 @@ class Network:
             "onsets": np.where(plan.backward[:, None], plan.onsets[::-1], plan.onsets),
             "kinds": plan.kinds,
             "drive": plan.drive.reshape(len(plan), -1),
+            "absent": plan.absent
+            if plan.absent.size
+            else np.zeros((len(plan), len(self.code.keys))),
+            "seeds": plan.seeds[:, None],
         }
         padding = ((0, BLOCK - len(plan)), (0, 0))
         return {
@@ -186,6 +211,8 @@ class Network:
 
     def load(self, plan: Plan, settings: Settings, weights: Array) -> b2.Quantity:
         """Prepare a new network for a run in Brian2's runtime mode. Returns its duration."""
+        if not math.isclose(plan.dt_ms, self.clock.dt / b2.ms):
+            raise InputError(f"This plan needs Network(code, settings, dt_ms={plan.dt_ms:g}).")
         self.synapses.w = weights[self.code.lateral()]
         for target, value in self.inputs(plan, settings).items():
             (target.values if isinstance(target, b2.TimedArray) else target)[:] = value

@@ -1,21 +1,24 @@
 """Replay as arrays of kinds and integer time steps, with all randomness already drawn."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import NamedTuple, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
-from scaffold.errors import InputError, unknown
-from scaffold.schedule import Array
-from scaffold.seeds import Subject
-from scaffold.settings.model import Settings
+from scaffold.core.errors import InputError
+from scaffold.core.schedule import Array
+from scaffold.core.seeds import Subject
+from scaffold.core.settings.shared import Settings
 from scaffold.spiking.code import FREE
 
 BLOCK = 4096  # events planned at a time, so that memory does not grow with the night
 MAX_STEPS = 2_000_000  # in one event
 NEVER = 2**30  # a time step beyond any event
+USUAL_STEP_MS, SHORT_SLOT_MS = 0.5, 6.25
+BY_EVENT = ("kinds", "drive", "backward", "absent", "seeds")
 
 
 @dataclass(frozen=True)
@@ -25,17 +28,24 @@ class Plan:
     kinds: Array  # (event, slot): the remembered kind, or FREE
     drive: Array  # (event, slot, member): steps from the slot's start to a forced spike, or NEVER
     backward: Array  # (event,): whether the last slot comes first
+    absent: Array  # (event, kind): not met yet, so that its cells are silent. No columns if none
+    seeds: Array  # (event,): for `rand()` and `xi` in a changed model
     onsets: Array  # the steps at which slots start, in time order
     steps: int  # in each event
+    dt_ms: float
     plastic: bool
 
     def __len__(self) -> int:
         return len(self.kinds)
 
     def __getitem__(self, events: slice) -> Self:
-        return replace(
-            self, kinds=self.kinds[events], drive=self.drive[events], backward=self.backward[events]
-        )
+        return replace(self, **{name: getattr(self, name)[events] for name in BY_EVENT})
+
+
+class Timing(NamedTuple):
+    onsets: Array  # the steps at which slots start, in time order
+    steps: int  # in each event
+    dt_ms: float
 
 
 class Spikes(NamedTuple):
@@ -77,26 +87,44 @@ def to_steps(milliseconds: Array | float, dt_ms: float) -> Array:
     return np.floor(np.asarray(milliseconds) / dt_ms + (0.5 + 1e-9)).astype(np.int64)
 
 
-def timing(settings: Settings, slots: int, asleep: bool) -> tuple[Array, int]:
-    """The step at which each slot starts, and the steps in an event."""
-    key, state = ("sleep", settings.sleep) if asleep else ("wake", settings.wake)
-    interval, dt = settings.task.interval_ms, settings.dt_ms
-    slot_ms = interval / state.compression
+def fine_enough(settings: Settings, asleep: bool) -> float:
+    """A step, in ms, whose results a five times smaller one confirms."""
+    cell, stdp, slot_ms = settings.hippocampus, settings.stdp, slot_length(settings, asleep)
+    taus = [cell.tau_membrane_ms, cell.tau_lateral_ms, cell.tau_pace_ms]
+    taus += [stdp.tau_plus_ms, stdp.tau_minus_ms] if asleep else []
+    # In short slots the spikes of neighbours overlap, and learning turns on their exact order. So
+    # the step has to shrink much faster than the slot.
+    for_slot = max(USUAL_STEP_MS * (slot_ms / SHORT_SLOT_MS) ** 4, slot_ms / 512)
+    # Halving keeps the steps few, since Brian2 needs a build for each.
+    halvings = math.ceil(math.log2(USUAL_STEP_MS / min(for_slot, min(taus) / 4)) - 1e-9)
+    return USUAL_STEP_MS / 2 ** max(halvings, 0)
+
+
+def slot_length(settings: Settings, asleep: bool) -> float:
+    return settings.task.interval_ms / (settings.sleep if asleep else settings.wake).compression
+
+
+def timing(settings: Settings, slots: int, asleep: bool) -> Timing:
+    """Sleep and wake each have a step of their own, so that neither changes the other."""
+    key, slot_ms = (
+        "sleep.compression" if asleep else "wake.compression",
+        slot_length(settings, asleep),
+    )
+    dt = fine_enough(settings, asleep) if settings.dt_ms == "auto" else settings.dt_ms
     if slot_ms < dt * (1 - 1e-12):
         raise InputError(
-            f"{key}.compression = {state.compression:g} puts two slots in one time step. The "
-            f"largest compression for dt_ms = {dt:g} is {interval / dt:g}; "
-            f"dt_ms = {slot_ms:.6g} or less would do."
+            f"{key} = {settings.by_key[key]:g} puts two slots in one time step of "
+            f"dt_ms = {dt:g}. Leave dt_ms at auto."
         )
     # Each onset is rounded from the event's start, so that errors never add up.
     onsets = to_steps(np.arange(slots) * slot_ms, dt)
     steps = int(onsets[-1] + max(to_steps(settings.replay.tail_ms, dt), 1))
     if steps > MAX_STEPS:
         raise InputError(
-            f"{key}.compression = {state.compression:g} with dt_ms = {dt:g} makes an event "
-            f"{steps:,} steps long; the limit is {MAX_STEPS:,}. Raise one of them."
+            f"{key} = {settings.by_key[key]:g} with a step of {dt:g} ms makes an event "
+            f"{steps:,} steps long; the limit is {MAX_STEPS:,}. Raise dt_ms."
         )
-    return onsets, steps
+    return Timing(onsets, steps, dt)
 
 
 def make_plan(kinds: Array, settings: Settings, noise: np.random.Generator, asleep: bool) -> Plan:
@@ -105,26 +133,31 @@ def make_plan(kinds: Array, settings: Settings, noise: np.random.Generator, asle
     # Each block has streams of its own, so a draw does not depend on how many follow it.
     jitter, failure = noise.spawn(2)
     delay = np.maximum(jitter.normal(replay.drive_ms, replay.jitter_ms, shape), replay.earliest_ms)
-    drive = (delay / settings.dt_ms + 0.5).astype(np.int32)
+    onsets, steps, dt = timing(settings, kinds.shape[1], asleep)
+    drive = (delay / dt + 0.5).astype(np.int32)
     drive[failure.random(shape, np.float32) < replay.failure] = NEVER
-    onsets, steps = timing(settings, kinds.shape[1], asleep)
-    kinds = np.ascontiguousarray(kinds, np.int32)
-    return Plan(kinds, drive, np.zeros(len(kinds), bool), onsets, steps, plastic=asleep)
+    return Plan(
+        kinds=np.ascontiguousarray(kinds, np.int32),
+        drive=drive,
+        backward=np.zeros(len(kinds), bool),
+        absent=np.zeros((len(kinds), 0), bool),
+        seeds=jitter.spawn(1)[0].integers(2**31 - 1, size=len(kinds)),
+        onsets=onsets,
+        steps=steps,
+        dt_ms=dt,
+        plastic=asleep,
+    )
 
 
-def cued_tokens(settings: Settings, tokens: Sequence[str], slots: int) -> list[int]:
-    """The items that a cued memory begins with."""
-    names = settings.sleep.cued.split()
-    for name in names:
-        if name not in tokens:
-            raise unknown("sleep.cued token", name, tokens)
-    if len(names) > slots:
-        raise InputError(f"sleep.cued has {len(names)} tokens, but a memory has only {slots}.")
-    if settings.sleep.cue_bias != 1 and not names:
-        raise InputError(
-            "sleep.cue_bias needs sleep.cued, the tokens that cued memories start with."
-        )
-    return [tokens.index(name) for name in names]
+def interleaved(plans: Sequence[Plan]) -> Plan:
+    """The first event of each plan, then the second of each, and so on."""
+
+    def weave(name: str) -> Array:
+        side_by_side = np.stack([getattr(plan, name) for plan in plans], axis=1)
+        return side_by_side.reshape(len(plans) * len(plans[0]), *side_by_side.shape[2:])
+
+    woven: dict[str, Any] = {name: weave(name) for name in BY_EVENT}
+    return replace(plans[0], **woven)
 
 
 def night_plans(

@@ -1,79 +1,154 @@
-"""The prefrontal readout: one Tempotron for each token, reading the spikes of wake replay."""
+"""The prefrontal readout: the part that turns the spikes of wake replay into predictions."""
 
-from copy import deepcopy
+from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 
-from scaffold.errors import InputError
-from scaffold.schedule import Array, Probe, Schedule, Wake
-from scaffold.settings.model import Settings
+from scaffold.core.errors import InputError
+from scaffold.core.schedule import Array, Trials
+from scaffold.core.seeds import Subject
+from scaffold.core.settings.section import Flat, under
+from scaffold.core.settings.shared import Settings
 from scaffold.spiking.code import Code
-from scaffold.spiking.plan import Spikes, pieces, timing
-from scaffold.spiking.tempotron import Patterns, Tempotron
+from scaffold.spiking.plan import timing
+from scaffold.spiking.tempotron import THRESHOLD, Patterns, Tempotron
 
 VOLTAGE_SAMPLES = 400
 
 
-def decision_window(settings: Settings, slots: int, cue: int) -> tuple[float, float]:
-    """When the readout may reach its peak, in ms. Earlier spikes still count through the kernel."""
-    readout, onset_ms = settings.readout, timing(settings, slots, asleep=False)[0] * settings.dt_ms
-    opens = 0.0 if readout.window == "whole" else onset_ms[cue] + readout.open_ms
-    closes = onset_ms[-1] + readout.close_ms
-    if opens > closes:
-        raise InputError(
-            f"readout.open_ms = {readout.open_ms:g} opens the window after "
-            f"readout.close_ms = {readout.close_ms:g} has closed it."
+class Role(IntEnum):
+    """What the readout does with a replay event."""
+
+    SILENT = 0  # responds, and learns nothing
+    QUESTION = 1  # responds, and then learns from the answer
+    REVIEW = 2  # learns to name the last item, which is now part of the replay
+
+
+class Events(NamedTuple):
+    """Wake replay events in order. Each array has one value an event."""
+
+    spikes: Patterns
+    role: Array
+    answer: Array
+    cue: Array  # items that the trial's question shows
+    practice: Array  # earlier trials in this phase
+
+    def part(self, start: int, stop: int) -> "Events":
+        return Events(self.spikes.trials(start, stop), *(each[start:stop] for each in self[1:]))
+
+
+class Readout:
+    """Derive from this for a readout of your own, and write `predict` and `learn`.
+
+    It never gets an answer before it has predicted it. A probe gets a deep copy.
+    """
+
+    weights: Array | None = None  # (cell, token), if it has such; they are then saved and restored
+
+    def __init__(self, code: Code, settings: Settings, subject: Subject) -> None:
+        """`code` has the number of `cells` and the `tokens`."""
+
+    def predict(self, time_ms: Array, cell: Array) -> Array:
+        """A score for each token, from the spikes of one event."""
+        raise NotImplementedError
+
+    def learn(self, time_ms: Array, cell: Array, answer: int) -> None:
+        """Learn that these spikes call for that token."""
+        raise NotImplementedError
+
+    @classmethod
+    def reads(cls, settings: Settings) -> Flat:
+        """The `readout.*` settings that matter to it. A rate of 0 turns that learning off."""
+        rates = ("readout.rate", "readout.review_rate")
+        return {key: settings.by_key[key] > 0 for key in rates}
+
+    def respond(self, events: Events) -> Trials:
+        """The `scores` for each event, and any other columns."""
+        scores, bounds = [], events.spikes.bounds
+        for role, answer, start, stop in zip(
+            events.role, events.answer, bounds, bounds[1:], strict=False
+        ):
+            spikes = events.spikes.time_ms[start:stop], events.spikes.afferent[start:stop]
+            scores.append(np.array(self.predict(*spikes), float))
+            if role != Role.SILENT:
+                self.learn(*spikes, int(answer))
+        return {"scores": np.array(scores)}
+
+    def sure_of(self, scores: Array) -> Array:
+        """(event, token): what it would answer unasked. More than one token is no answer."""
+        return scores == scores.max(axis=1, keepdims=True)
+
+    def trace(self, events: Events) -> tuple[tuple[float, float], Array] | None:
+        """For the first event: the decision window, and the (sample, token) voltage to its end."""
+        return None
+
+
+class Tempotrons(Readout):
+    """One Tempotron for each token. Scores are their peak voltages."""
+
+    def __init__(self, code: Code, settings: Settings, subject: Subject) -> None:
+        self.options = options = settings.readout
+        self.assembly = code.assembly
+        self.opens, self.closes = decision_window(settings, code.slots)
+        weights = code.readout_weights(
+            subject.sequence("readout weights"), options.weight_sd / code.assembly
         )
-    return opens, closes
+        weights += options.weight_mean / code.assembly
+        self.neurons = Tempotron(
+            weights, options.tau_ms, options.tau_synapse_ms, margin=options.margin
+        )
+        self.weights = self.neurons.weights
+
+    @classmethod
+    def reads(cls, settings: Settings) -> Flat:
+        values, options = under(settings.by_key, "readout."), settings.readout
+        if options.window != "after-cue":
+            del values["open_ms"]
+        if not (options.rate or options.review_rate):
+            del values["rate_trials"], values["margin"]
+        return {f"readout.{name}": value for name, value in values.items()}
+
+    def respond(self, events: Events) -> Trials:
+        options = self.options
+        # Rates fall with practice, which averages over the noise in a rule.
+        slowing = np.sqrt(1 + events.practice / options.rate_trials)
+        rates = np.array([0, options.rate, options.review_rate]) / self.assembly
+        wanted = events.answer[:, None] == np.arange(self.neurons.weights.shape[1])
+        window = self.opens[events.cue], self.closes
+        response = self.neurons.learn(events.spikes, wanted, rates[events.role] / slowing, window)
+        peak, t_max = np.array(response, np.float32)
+        return {"scores": peak, "decision_ms": t_max[np.arange(len(peak)), peak.argmax(axis=1)]}
+
+    def sure_of(self, scores: Array) -> Array:
+        return scores >= THRESHOLD
+
+    def trace(self, events: Events) -> tuple[tuple[float, float], Array]:
+        time = np.linspace(0, self.closes, VOLTAGE_SAMPLES)
+        window = self.opens[events.cue[0]], self.closes
+        return window, self.neurons.voltage(events.spikes, 0, time)
 
 
-class Session:
-    """The readout's way through one wake phase or probe."""
+def decision_window(settings: Settings, slots: int) -> tuple[Array, float]:
+    """When the peak may come, in ms: the opening for each length of cue, and the close.
 
-    def __init__(
-        self, cortex: Tempotron, schedule: Schedule, phase: Wake | Probe, settings: Settings,
-        window: tuple[float, float],
-    ) -> None:  # fmt: skip
-        self.cortex = self._original = cortex
-        self.targets, self.window, self.dt_ms = schedule.targets(phase), window, settings.dt_ms
-        self.peak, self.t_max = np.empty((2, len(self.targets), len(schedule.tokens)), np.float32)
-        rate, practice = settings.readout.rate, np.arange(len(self.targets))
-        self._restarts: set[int] = set()  # trials on which a probe takes a new copy
-        if isinstance(phase, Probe) and schedule.cue is None:
-            practice = np.concatenate([np.arange(len(stream)) for stream in phase.items])
-            self._restarts = set(np.flatnonzero(practice == 0).tolist())
-        elif isinstance(phase, Probe):
-            rate = 0  # an episode is one trial, so its copy would never use what it learnt
-        # The rate falls with practice, which averages over the noise in a rule.
-        slowing = np.sqrt(1 + practice / settings.readout.rate_trials)
-        self.rate = rate / settings.hippocampus.assembly / slowing
-
-    def decide(self, spikes: Spikes, first: int, events: int, traced: range) -> dict[int, Array]:
-        """Answer the trials from `first` on. Returns the voltages on those that are `traced`."""
-        bounds = np.searchsorted(spikes.event, np.arange(events + 1, dtype=spikes.event.dtype))
-        patterns, voltages = Patterns(bounds, spikes.step * self.dt_ms, spikes.cell), {}
-        for start, stop in pieces(first, first + events, [*self._restarts, *traced]):
-            if start in self._restarts:
-                self.cortex = deepcopy(self._original)
-            trials = patterns.trials(start - first, stop - first)
-            if start in traced:
-                time = np.linspace(0, self.window[1], VOLTAGE_SAMPLES)
-                voltages[start] = self.cortex.voltage(trials, 0, time)
-            wanted = self.targets[start:stop, None] == np.arange(self.peak.shape[1])
-            response = self.cortex.learn(trials, wanted, self.rate[start:stop], self.window)
-            self.peak[start:stop], self.t_max[start:stop] = response
-        return voltages
+    Earlier spikes still count through the kernel.
+    """
+    readout, (onsets, _, dt_ms) = settings.readout, timing(settings, slots, asleep=False)
+    onset_ms = onsets * dt_ms
+    opens = {
+        "whole": np.zeros(slots),
+        "after-cue": onset_ms + readout.open_ms,
+        "from-last-item": np.pad(onset_ms[:-1] + settings.replay.drive_ms, (1, 0)),
+    }[readout.window]
+    return opens, onset_ms[-1] + readout.close_ms
 
 
-def completion(spikes: Spikes, truth: Array, code: Code, cue: int) -> Array:
-    """(event, slot after the cue): whether the right assembly alone had the most spikes there."""
-    kinds, first_cell = len(code.keys), cue * len(code.keys) * code.assembly
-    free = np.flatnonzero(spikes.cell >= first_cell)
-    shape = (len(truth), code.slots - cue, kinds)
-    assembly = (spikes.cell[free] - first_cell) // code.assembly
-    counts = np.bincount(
-        spikes.event[free] * (shape[1] * kinds) + assembly, minlength=np.prod(shape)
-    )
-    counts = counts.reshape(shape)
-    right = np.take_along_axis(counts, truth[:, cue:, None], axis=2)
-    return (truth[:, cue:] >= 0) & (right[..., 0] > 0) & ((counts >= right).sum(axis=2) == 1)
+def check_window(settings: Settings, slots: int, cue: int) -> None:
+    opens, closes = decision_window(settings, slots)
+    if opens[cue] > closes:
+        key = "readout.open_ms" if settings.readout.window == "after-cue" else "replay.drive_ms"
+        raise InputError(
+            f"{key} = {settings.by_key[key]:g} opens the window after "
+            f"readout.close_ms = {settings.readout.close_ms:g} has closed it."
+        )

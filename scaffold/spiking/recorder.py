@@ -4,9 +4,9 @@ from collections import defaultdict
 
 import numpy as np
 
-from scaffold.schedule import Array, Details
-from scaffold.seeds import Subject
-from scaffold.settings.model import Settings
+from scaffold.core.schedule import Array, Details
+from scaffold.core.seeds import Subject
+from scaffold.core.settings.shared import Settings
 from scaffold.spiking.code import Code
 from scaffold.spiking.plan import BLOCK, Spikes, timing
 
@@ -41,8 +41,8 @@ class Recorder:
     def begin(self, phase: str, events: int, asleep: bool) -> None:
         """Start a phase. From the event `whole_from` on, every cell's spikes are kept."""
         self._phase, self.whole_from = phase, max(events - self.events, 0)
-        event_ms = timing(self.settings, self.code.slots, asleep)[1] * self.settings.dt_ms
-        self._keep(stage=(phase, events, self.whole_from, event_ms))
+        _, steps, self._dt_ms = timing(self.settings, self.code.slots, asleep)
+        self._keep(stage=(phase, events, self.whole_from, steps * self._dt_ms))
 
     def spikes(self, spikes: Spikes, first_event: int) -> None:
         """Keep the chosen cells' spikes, and every spike of the phase's last few events."""
@@ -53,7 +53,7 @@ class Recorder:
         self._keep(
             during=np.full(kept.sum(), self._phase),
             event=event[kept],
-            time_ms=spikes.step[kept] * self.settings.dt_ms,
+            time_ms=spikes.step[kept] * self._dt_ms,
             cell=spikes.cell[kept],
             intrusion=spikes.intrusion[kept],
         )
@@ -61,7 +61,7 @@ class Recorder:
     def voltage(self, event: int, window: tuple[float, float], voltage: Array) -> None:
         self._keep(trace=(self._phase, event, *window), voltage=voltage.astype(np.float32))
 
-    def details(self, readout_weights: Array) -> Details:
+    def details(self, readout_weights: Array | None) -> Details:
         kept, (slot, item) = self._kept, self.code.labels()
         labels = {"slot": (("assembly",), slot), "item": (("assembly",), item)}
         labels["size"] = (("assembly",), np.full(len(slot), self.code.assembly))
@@ -76,8 +76,9 @@ class Recorder:
         if self.by_cell:
             details["cells"] = {
                 "weight": (("snapshot", "pre", "post"), np.stack(kept["cell_weight"])),
-                "readout_weight": (("pre", "token"), readout_weights),
             }
+            if readout_weights is not None:
+                details["cells"]["readout_weight"] = ("pre", "token"), readout_weights
         if kept["during"]:
             columns = ("during", "event", "time_ms", "cell", "intrusion")
             details["spikes"] = {name: (("spike",), np.concatenate(kept[name])) for name in columns}

@@ -1,59 +1,91 @@
 """Starting from the final weights of a saved run."""
 
 import hashlib
+from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from scaffold.errors import InputError
-from scaffold.result import Result, load
-from scaffold.schedule import Array
-from scaffold.seeds import Subject
+from scaffold.core.errors import InputError
+from scaffold.core.schedule import Array
 from scaffold.spiking.code import Code
 
-
-def fingerprint(source: str, subjects: int) -> str:
-    """Changes with the saved weights. Raises unless that many subjects have theirs."""
-    try:
-        result, condition = _open(source)
-        result.details("spiking", condition, "cells", subjects - 1)
-    except InputError as error:
-        raise InputError(
-            f"hippocampus.start_from = {source!r} needs a run that kept the weights of {subjects} "
-            f"subjects by cell (record.subjects, record.max_cells). {error}"
-        ) from None
-    weights = np.asarray(result.tree[f"spiking/{condition}/cells/readout_weight"])
-    return hashlib.sha256(weights.tobytes() + result.tree.attrs["settings"].encode()).hexdigest()
+if TYPE_CHECKING:
+    from scaffold.spiking.views import Recordings
 
 
-def restore(source: str, code: Code, subject: Subject, lateral: Array, readout: Array) -> None:
-    """Overwrite the weights of the cells that the saved subject had too. New cells keep theirs."""
-    result, condition = _open(source)
-    saved = result.weights(condition, subject.number, by="cell")
-    slot, item = code.labels()
-    names = [f"{s}:{i}#{n}" for s, i in zip(slot, item, strict=True) for n in range(code.assembly)]
-    then = saved.indexes["pre"].get_indexer(names)
-    now = np.flatnonzero(then >= 0)
-    size = int(result.details("spiking", condition, "assemblies", subject.number)["size"][0])
-    same_shape = (size, int(saved.pre_slot.max()) + 1) == (code.assembly, code.slots)
-    if result.tokens != list(code.tokens) or not same_shape or not len(now):
-        raise InputError(
-            f"hippocampus.start_from = {source!r} has other tokens, slots, assemblies or context."
+class Earlier:
+    """One subject of a saved run. `source` is FOLDER for its sleep, or FOLDER#CONDITION."""
+
+    def __init__(self, source: str, code: Code, subject: int) -> None:
+        recordings, condition = _open(source)
+        try:
+            self.cells = recordings.details(condition, "cells", subject)
+        except InputError as error:
+            raise InputError(
+                f"hippocampus.start_from = {source!r} needs a run that kept the weights of subject "
+                f"{subject} by cell (record.subjects, record.max_cells). {error}"
+            ) from None
+        self.lateral = recordings.weights(condition, subject, by="cell")
+        labels = recordings.details(condition, "assemblies", subject)
+        shape = recordings.result.tokens, int(labels["size"][0]), int(labels["slot"].max()) + 1
+        if shape != (list(code.tokens), code.assembly, code.slots):
+            raise InputError(
+                f"hippocampus.start_from = {source!r} has other tokens, slots or assemblies."
+            )
+        kinds = [_items(name, code.tokens) for name in labels["item"].values[labels["slot"] == 0]]
+        context, longest = max(map(len, kinds)) - 1, max(code.lengths)
+        if context + 1 != longest:
+            raise InputError(
+                f"hippocampus.start_from = {source!r} has hippocampus.context = {context}, and "
+                f"what it learnt means nothing to cells with a context of {code.context}."
+            )
+        self.keys = np.array([np.polyval(np.add(kind, 1), len(code.tokens) + 1) for kind in kinds])
+
+    def restore(self, code: Code, lateral: Array, readout: Array | None) -> None:
+        """Overwrite the weights of the cells that it had. New cells keep theirs."""
+        had = np.flatnonzero(
+            np.tile(np.isin(code.keys, self.keys).repeat(code.assembly), code.slots)
         )
-    lateral[np.ix_(now, now)] = saved.values[np.ix_(then[now], then[now])]
-    cells = result.details("spiking", condition, "cells", subject.number)
-    readout[now] = cells["readout_weight"].values[then[now]]
+        lateral[np.ix_(had, had)] = self.lateral.values
+        if readout is not None and "readout_weight" in self.cells:
+            readout[had] = self.cells["readout_weight"].values[: len(had)]
 
 
-def _open(source: str) -> tuple[Result, str]:
-    """`source` is a folder, or FOLDER#CONDITION for a condition other than sleep."""
+def fingerprint(source: str) -> dict[str, str]:
+    """The saved file and its hash."""
+    path = Path(source.partition("#")[0], "run.nc")
+    return {str(path): _hash(path, path.stat().st_mtime_ns)}
+
+
+def _items(name: str, tokens: Sequence[str]) -> list[int]:
+    """An assembly's name as items. A token may itself have spaces in it."""
+    if name in tokens:
+        return [tokens.index(name)]
+    for item, token in enumerate(tokens):
+        if name.startswith(f"{token} ") and (rest := _items(name[len(token) + 1 :], tokens)):
+            return [item, *rest]
+    return []
+
+
+def _open(source: str) -> tuple["Recordings", str]:
     folder, _, condition = source.partition("#")
     path = Path(folder, "run.nc")
-    result = _load(folder, path.stat().st_mtime_ns if path.exists() else 0)
-    return result, condition or "sleep"
+    return _load(folder, path.stat().st_mtime_ns if path.exists() else 0), condition or "sleep"
 
 
 @lru_cache(maxsize=1)
-def _load(folder: str, modified: int) -> Result:
-    return load(folder)
+def _load(folder: str, modified: int) -> "Recordings":
+    # These need xarray, which workers otherwise skip.
+    from scaffold.results.result import Result
+    from scaffold.spiking.views import Recordings
+
+    return Recordings(Result.read(folder))
+
+
+@lru_cache(maxsize=4)
+def _hash(path: Path, modified: int) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

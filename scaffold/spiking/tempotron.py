@@ -3,14 +3,15 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import ArrayLike
 
-from scaffold.errors import InputError
-from scaffold.schedule import Array
+from scaffold.core.errors import InputError
+from scaffold.core.kernels import kernel
+from scaffold.core.schedule import Array
+from scaffold.core.units import plain
 from scaffold.spiking.psp import psp, time_to_peak, unit_current
 
 THRESHOLD = 1.0
@@ -26,7 +27,10 @@ class Patterns(NamedTuple):
     @staticmethod
     def of(trials: Iterable[tuple[ArrayLike, ArrayLike]]) -> "Patterns":
         """From (spike times, afferents) for each trial, in any order."""
-        pairs = [(np.asarray(time, float), np.asarray(cell, np.int32)) for time, cell in trials]
+        pairs = [
+            (np.asarray(plain(time, "time_ms"), float), np.asarray(cell, np.int32))
+            for time, cell in trials
+        ]
         if not pairs or any(time.ndim != 1 or time.shape != cell.shape for time, cell in pairs):
             raise InputError("Give at least one trial, with an afferent for each spike time.")
         sizes = [len(time) for time, _ in pairs]
@@ -65,6 +69,8 @@ class Tempotron:
     def __post_init__(self) -> None:
         self.weights = np.array(self.weights, float, order="C").reshape(len(self.weights), -1)
         self._last_change = np.zeros_like(self.weights)
+        self.tau_ms = plain(self.tau_ms, "tau_ms")
+        self.tau_synapse_ms = plain(self.tau_synapse_ms, "tau_synapse_ms")
         if not (0 < self.tau_ms < math.inf and 0 < self.tau_synapse_ms < math.inf):
             raise InputError("A Tempotron's time constants must be positive and finite.")
 
@@ -73,52 +79,75 @@ class Tempotron:
         return self.learn(patterns, False, 0.0, window)
 
     def learn(
-        self, patterns: Patterns, should_fire: ArrayLike, rate: ArrayLike,
-        window: tuple[float, float],
-    ) -> Response:  # fmt: skip
+        self,
+        patterns: Patterns,
+        should_fire: ArrayLike,
+        rate: ArrayLike,
+        window: tuple[Any, float],
+    ) -> Response:
         """Respond to each trial in turn, then correct the neurons that were wrong.
 
-        `should_fire` is (trial, neuron), or (trial,) for one neuron. `rate` may vary by trial.
+        `should_fire` is (trial, neuron), or (trial,) for one neuron. `rate`, and when the
+        window opens, may vary by trial.
         """
+        opens, closes = plain(window, "window_ms")
         shape = (len(patterns.bounds) - 1, self.weights.shape[1])
         spikes = slice(patterns.bounds[0], patterns.bounds[-1])
         afferent, time = patterns.afferent[spikes], patterns.time_ms[spikes]
         if len(time) and not (afferent.min() >= 0 and afferent.max() < len(self.weights)):
             raise InputError(f"Afferents must be from 0 to {len(self.weights) - 1}.")
-        if not (0 <= window[0] <= window[1] < math.inf and time.min(initial=0) >= 0):
+        if not (
+            np.min(opens) >= 0 and np.max(opens) <= closes < math.inf and time.min(initial=0) >= 0
+        ):
             raise InputError("Spike times and the window (open, close) must be at or after 0 ms.")
         wanted = np.asarray(should_fire, bool)
         response = Response(np.empty(shape), np.empty(shape))
         _learn(
-            patterns, self.weights, self._last_change, self._kernel(), float(window[0]),
-            float(window[1]), self.shunt, float(self.momentum), float(self.margin),
+            patterns,
+            self.weights,
+            self._last_change,
+            self._psp_shape(),
+            np.broadcast_to(opens, shape[0]).astype(float),
+            float(closes),
+            self.shunt,
+            float(self.momentum),
+            float(self.margin),
             np.broadcast_to(wanted[:, None] if wanted.ndim == 1 else wanted, shape).copy(),
-            np.broadcast_to(rate, shape[0]).astype(float), response,
-        )  # fmt: skip
+            np.broadcast_to(rate, shape[0]).astype(float),
+            response,
+        )
         return response
 
     def voltage(self, patterns: Patterns, trial: int, time_ms: Array) -> Array:
         """The (time, neuron) voltage on one trial, without shunting."""
         spikes = slice(*patterns.bounds[trial : trial + 2])
-        lags = np.maximum(time_ms[:, None] - patterns.time_ms[spikes], 0)
-        tau, tau_synapse, unit = self._kernel()
+        lags = np.maximum(plain(time_ms, "time_ms")[:, None] - patterns.time_ms[spikes], 0)
+        tau, tau_synapse, unit = self._psp_shape()
         return unit * psp(lags, tau, tau_synapse) @ self.weights[patterns.afferent[spikes]]
 
-    def _kernel(self) -> tuple[float, float, float]:
+    def _psp_shape(self) -> tuple[float, float, float]:
         taus = float(self.tau_ms), float(self.tau_synapse_ms)
         return *taus, float(unit_current(*taus))
 
 
-@njit(cache=True, error_model="numpy", _nrt=False)  # type: ignore[call-overload]
+@kernel(error_model="numpy", _nrt=False)
 def _find_peaks(
-    time: Array, afferent: Array, weights: Array, kernel: tuple[float, float, float], opens: float,
-    closes: float, shunt: bool, peak: Array, t_max: Array, state: Array,
-) -> None:  # fmt: skip
+    time: Array,
+    afferent: Array,
+    weights: Array,
+    taus: tuple[float, float, float],
+    opens: float,
+    closes: float,
+    shunt: bool,
+    peak: Array,
+    t_max: Array,
+    state: Array,
+) -> None:
     """Go from spike to spike. In between, v has at most one maximum, whose time has a formula.
 
     Only differences of time are exponentiated, so long trials cannot overflow.
     """
-    tau, tau_synapse, unit = kernel
+    tau, tau_synapse, unit = taus
     v, current, heard = state[0], state[1], state[2]
     for n in range(len(peak)):
         v[n], current[n], heard[n], peak[n], t_max[n] = 0, 0, 0, -math.inf, opens
@@ -155,19 +184,28 @@ def _find_peaks(
                     heard[n] = arrived
 
 
-@njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _learn(
-    patterns: Patterns, weights: Array, last_change: Array, kernel: tuple[float, float, float],
-    opens: float, closes: float, shunt: bool, momentum: float, margin: float, should_fire: Array,
-    rate: Array, response: Response,
-) -> None:  # fmt: skip
-    tau, tau_synapse, unit = kernel
+    patterns: Patterns,
+    weights: Array,
+    last_change: Array,
+    taus: tuple[float, float, float],
+    opens: Array,
+    closes: float,
+    shunt: bool,
+    momentum: float,
+    margin: float,
+    should_fire: Array,
+    rate: Array,
+    response: Response,
+) -> None:
+    tau, tau_synapse, unit = taus
     state = np.empty((3, weights.shape[1]))
     for trial in range(len(rate)):
         start, stop = patterns.bounds[trial], patterns.bounds[trial + 1]
         time, afferent = patterns.time_ms[start:stop], patterns.afferent[start:stop]
         peak, t_max = response.peak[trial], response.t_max_ms[trial]
-        _find_peaks(time, afferent, weights, kernel, opens, closes, shunt, peak, t_max, state)
+        _find_peaks(time, afferent, weights, taus, opens[trial], closes, shunt, peak, t_max, state)
         for n in range(len(peak)):
             sign = 1 if should_fire[trial, n] else -1
             if not rate[trial] or (peak[n] >= THRESHOLD + sign * margin) == should_fire[trial, n]:

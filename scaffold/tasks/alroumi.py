@@ -1,13 +1,13 @@
 """Patterns of two sounds, from simple to complex (Al Roumi et al. 2023)."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
-from scaffold.schedule import Schedule, Trials
-from scaffold.settings.section import setting
-from scaffold.tasks.base import mean
+from scaffold.core.schedule import Schedule, Trials
+from scaffold.core.settings.section import setting
+from scaffold.core.task import mean
 from scaffold.tasks.paradigms import (
     COMPLEXITY,
     PATTERN_INTERVAL_MS,
@@ -23,7 +23,6 @@ from scaffold.tasks.structure import (
     Round,
     StructureTask,
     contrast,
-    recurrent_defaults,
     select,
 )
 
@@ -33,11 +32,7 @@ class AlRoumi(StructureTask):
 
     name: ClassVar[str] = "alroumi"
     tokens: ClassVar[Sequence[str]] = (*PATTERN_SOUNDS, *TONES)
-    tuned: ClassVar[Mapping[str, Any]] = {
-        "replay.span": 16,
-        "sleep.replays": 40_000,
-        **recurrent_defaults(window=16, rate=1.5e-3, chunked_rates=(1.5e-3, 1.5e-3)),
-    }
+    replay: ClassVar[Mapping[str, int]] = {"replay.span": 16, "sleep.replays": 40_000}
 
     interval_ms: float = setting(
         PATTERN_INTERVAL_MS, "Time between sounds", paper=True, gt=0, le=1e6

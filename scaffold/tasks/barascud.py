@@ -1,14 +1,14 @@
 """Noticing that rapid tones have begun to repeat (Barascud et al. 2016)."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from scaffold.schedule import Array, Schedule, Trials
-from scaffold.settings.section import setting
-from scaffold.tasks.base import mean
+from scaffold.core.schedule import Array, Schedule, Trials
+from scaffold.core.settings.section import setting
+from scaffold.core.task import mean
 from scaffold.tasks.paradigms import (
     CYCLE_REPEATS,
     TONE_INTERVAL_MS,
@@ -17,7 +17,7 @@ from scaffold.tasks.paradigms import (
     barascud_trial,
     draw_cycle,
 )
-from scaffold.tasks.structure import MATERIALS, ROUNDS, Round, StructureTask, recurrent_defaults
+from scaffold.tasks.structure import MATERIALS, ROUNDS, Round, StructureTask
 
 
 class Barascud(StructureTask):
@@ -25,11 +25,7 @@ class Barascud(StructureTask):
 
     name: ClassVar[str] = "barascud"
     tokens: ClassVar[Sequence[str]] = tuple(TONES)
-    tuned: ClassVar[Mapping[str, Any]] = {
-        "replay.span": 20,
-        "sleep.replays": 20_000,
-        **recurrent_defaults(window=8, rate=5e-3, chunked_rates=(5e-3, 1.5e-3)),
-    }
+    replay: ClassVar[Mapping[str, int]] = {"replay.span": 20, "sleep.replays": 20_000}
 
     interval_ms: float = setting(TONE_INTERVAL_MS, "Time between tones", paper=True, gt=0, le=1e6)
     training: int = setting(20, "Rounds of six trials before sleep", **ROUNDS)

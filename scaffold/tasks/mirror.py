@@ -8,9 +8,9 @@ from typing import ClassVar, Self
 import numpy as np
 from pydantic import model_validator
 
-from scaffold.schedule import Array, Phase, Probe, Schedule, Trials, Wake
-from scaffold.settings.section import setting
-from scaffold.tasks.base import Chained, Task, mean
+from scaffold.core.schedule import Array, Phase, Probe, Schedule, Trials, Wake
+from scaffold.core.settings.section import setting
+from scaffold.core.task import Chained, Task, mean
 
 COMPLETION_CUES = 120  # each held-out mirror is cued many times, because replay is noisy
 MAX_MIRRORS = 10**6

@@ -9,7 +9,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from scaffold.schedule import Array
+from scaffold.core.schedule import Array
 
 # Saffran, Aslin and Newport (1996). Both languages use the same twelve syllables.
 SYLLABLE_INTERVAL_MS = 60_000 / 270

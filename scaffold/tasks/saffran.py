@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from enum import IntEnum
 from functools import cache
 from itertools import pairwise, permutations
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
-from scaffold.schedule import Array, Probe, Schedule, Trials, Wake
-from scaffold.settings.section import setting
-from scaffold.tasks.base import mean
+from scaffold.core.schedule import Array, Probe, Schedule, Trials, Wake
+from scaffold.core.settings.section import setting
+from scaffold.core.task import mean
 from scaffold.tasks.paradigms import (
     PART_WORD_LANGUAGE,
     SYLLABLE_INTERVAL_MS,
@@ -19,7 +19,7 @@ from scaffold.tasks.paradigms import (
     syllables,
     word_order,
 )
-from scaffold.tasks.structure import ROUNDS, StructureTask, recurrent_defaults
+from scaffold.tasks.structure import ROUNDS, StructureTask
 
 # For a learner of tokens, the two published languages differ only in their names.
 WORDS = PART_WORD_LANGUAGE
@@ -39,11 +39,7 @@ class Saffran(StructureTask):
 
     name: ClassVar[str] = "saffran"
     tokens: ClassVar[Sequence[str]] = SYLLABLES
-    tuned: ClassVar[Mapping[str, Any]] = {
-        "replay.span": 3,
-        "sleep.replays": 20_000,
-        **recurrent_defaults(window=2, rate=5e-3, chunked_rates=(1.5e-2, 1.5e-3)),
-    }
+    replay: ClassVar[Mapping[str, int]] = {"replay.span": 3, "sleep.replays": 20_000}
     scored_trials: ClassVar[int] = 270
 
     interval_ms: float = setting(

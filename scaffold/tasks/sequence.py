@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import math
 from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
@@ -12,25 +11,14 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from pydantic import Field, PrivateAttr, field_validator, model_validator
 
-from scaffold.errors import InputError
-from scaffold.schedule import MAX_TOKENS, Array, Schedule, Sleep, Wake
-from scaffold.settings.layers import resolve
-from scaffold.settings.section import Section, setting
-from scaffold.tasks.base import MAX_TRIALS, StreamTask, Task
+from scaffold.core.errors import InputError
+from scaffold.core.schedule import MAX_TOKENS, Array, Schedule, Sleep, Wake
+from scaffold.core.settings.section import setting
+from scaffold.core.task import MAX_TRIALS, StreamTask, Task
+from scaffold.core.text import read_text
 from scaffold.tasks.sequence_file import Letters, read_tokens
-from scaffold.text import read_text
 
 log = logging.getLogger("scaffold")
-
-AFFORDABLE_CELLS = 8000  # half a gigabyte of weights
-# Real sequences have exceptions. Without a margin, noise keeps every Tempotron near threshold, and
-# with strong depression, sleep unlearns a rule that holds only most of the time.
-FOR_NOISY_RULES = {
-    "readout.margin": 0.5,
-    "readout.tau_ms": 32.0,
-    "readout.rate": 0.08,
-    "stdp.a_minus": 0.015,
-}
 
 
 class Content(NamedTuple):
@@ -84,31 +72,17 @@ class SequenceFile(StreamTask):
     def defaults(self, learner: str, chosen: Mapping[str, Any]) -> dict[str, Any]:
         if self.episodic:
             return {"task.criterion_trials": Task().criterion_trials}
-        defaults = super().defaults(learner, chosen) | FOR_NOISY_RULES | {"run.subjects": 4}
+        defaults = super().defaults(learner, chosen) | {"run.subjects": 4}
         if self._content is None:
             return defaults
-        shape = {key: chosen[key] for key in chosen if key.startswith(("replay.", "hippocampus."))}
-        settings = resolve(Section, {"hippocampus.context": 2} | shape)
-        slots, context = settings.replay.span + 1, settings.hippocampus.context
-        if "hippocampus.context" not in chosen:
-            cells = [kinds * slots * settings.hippocampus.assembly for kinds in self._content.kinds]
-            context = max(n for n in range(3) if n == 0 or cells[n] <= AFFORDABLE_CELLS)
-            if context < 2 and learner == "spiking":
-                _say(
-                    f"hippocampus.context is lowered to {context}: 2 would need {cells[2]:,} cells."
-                )
-        needed = (
-            slots + context + self.retest if self.retest else math.ceil(1.5 * (slots + context))
-        )
-        if len(self._content.items) < needed:
-            raise InputError(
-                f"{self.file} has {len(self._content.items)} tokens. It needs at least {needed}, "
-                f"so that sleep has a stretch of {slots + context} to replay."
-            )
         window = min(
             StreamTask().criterion_trials, max(self._after_sleep(len(self._content.items)) // 4, 20)
         )
-        return defaults | {"hippocampus.context": context, "task.criterion_trials": window}
+        return defaults | {"task.criterion_trials": window}
+
+    def different_runs(self, length: int) -> int:
+        """How many different runs of 1, 2 or 3 items there are."""
+        return self._content.kinds[length - 1] if self._content else 0
 
     def _after_sleep(self, trials: int) -> int:
         return self.retest or min(300 if self.episodic else 4000, trials // 3)
@@ -155,9 +129,3 @@ def _content(
 
 def _listed(tokens: list[str]) -> str:
     return " ".join(tokens[:30]) + " ..." * (len(tokens) > 30)
-
-
-@lru_cache(maxsize=1)
-def _say(notice: str) -> None:
-    """Once, and not for every job."""
-    log.warning(notice)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Literal
 
-from scaffold.errors import InputError, unknown
+from scaffold.core.errors import InputError, unknown
 
 Rows = list[list[str]]
 Letters = bool | Literal["auto"]

@@ -2,15 +2,13 @@
 
 from collections.abc import Mapping
 from string import ascii_uppercase
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 
-from scaffold.schedule import Array, Phase, Schedule, Trials, Wake
-from scaffold.settings.section import setting
-from scaffold.tasks.base import MAX_TRIALS, Chained, StreamTask, mean
-
-RNNS = ("rnn", "chunked-rnn")
+from scaffold.core.schedule import Array, Phase, Schedule, Trials, Wake
+from scaffold.core.settings.section import setting
+from scaffold.core.task import MAX_TRIALS, Chained, StreamTask, mean
 
 
 class Communities(StreamTask):
@@ -74,10 +72,6 @@ class Srtt(Chained, Communities):
     training: int = setting(20_000, "Tokens before sleep", ge=1, le=MAX_TRIALS)
     retest: int = setting(4000, "Tokens after sleep", ge=1, le=MAX_TRIALS)
 
-    def defaults(self, learner: str, chosen: Mapping[str, Any]) -> dict[str, Any]:
-        longer = {"task.training": 40_000, "task.retest": 200_000} if learner in RNNS else {}
-        return super().defaults(learner, chosen) | longer
-
     def choose_entries(self, draws: Array) -> Array:
         return (draws * self.hub).astype(int)
 
@@ -103,10 +97,6 @@ class SrttTransfer(Srtt):
     @property
     def lengths(self) -> list[int | None]:
         return [*super().lengths, self.novel]
-
-    def defaults(self, learner: str, chosen: Mapping[str, Any]) -> dict[str, Any]:
-        longer = {"task.retest": 100_000, "task.novel": 140_000} if learner in RNNS else {}
-        return super().defaults(learner, chosen) | longer
 
     def choose_entries(self, draws: Array) -> Array:
         source, novel = self.entries(self.source), self.entries("novel")

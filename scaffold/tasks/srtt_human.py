@@ -6,11 +6,11 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from scaffold.schedule import Array, Probe, Schedule, Sleep, Trials, Wake
-from scaffold.settings.section import setting
-from scaffold.tasks.base import mean
+from scaffold.core.schedule import Array, Probe, Schedule, Sleep, Trials, Wake
+from scaffold.core.settings.section import setting
+from scaffold.core.task import mean
 from scaffold.tasks.srtt import Communities
-from scaffold.tasks.structure import recurrent_defaults, select
+from scaffold.tasks.structure import select
 
 BLOCK = 201
 CATCHES = 3  # of each kind in a catch block
@@ -44,11 +44,8 @@ class SrttHuman(Communities):
     criterion_trials: int = setting(BLOCK, "Consecutive trials that it must hold over", ge=1)
 
     def defaults(self, learner: str, chosen: Mapping[str, Any]) -> dict[str, Any]:
-        return super().defaults(learner, chosen) | {
-            # Catches add many contexts, so the span is cut to what the direction rule needs.
-            "replay.span": 2 * self.members,
-            **recurrent_defaults(2 * self.members + 2, rate=5e-3, chunked_rates=(5e-3, 5e-3)),
-        }
+        # Catches add many contexts, so the span is cut to what the direction rule needs.
+        return super().defaults(learner, chosen) | {"replay.span": 2 * self.members}
 
     def schedule(self, rng: np.random.Generator) -> Schedule:
         stream, catches, first_test, second_test = rng.spawn(4)

@@ -5,11 +5,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from scaffold.schedule import Array, Probe, Schedule, Sleep, Trials, Wake
-from scaffold.tasks.base import StreamTask, mean
+from scaffold.core.schedule import Array, Probe, Schedule, Sleep, Trials, Wake
+from scaffold.core.task import StreamTask, mean
 from scaffold.tasks.paradigms import Stretch, Trial
 
-SLOT_MS = 12.5  # as in Lerner's replay of one item a second
 MATERIALS = ("familiar", "new")
 ROUNDS: dict[str, Any] = {"ge": 1, "le": 2000}
 
@@ -24,16 +23,10 @@ class StructureTask(StreamTask):
     """
 
     tokens: ClassVar[Sequence[str]]
-    tuned: ClassVar[Mapping[str, Any]]  # the learners' settings for this task
+    replay: ClassVar[Mapping[str, int]]  # stretches as long as its words, cycles or patterns
 
     def defaults(self, learner: str, chosen: Mapping[str, Any]) -> dict[str, Any]:
-        compression = self.interval_ms / SLOT_MS
-        return super().defaults(learner, chosen) | {
-            "hippocampus.context": 0,
-            "sleep.compression": compression,
-            "wake.compression": compression,
-            **self.tuned,
-        }
+        return super().defaults(learner, chosen) | dict(self.replay)
 
     def measure(self, trials: Trials, probes: Mapping[str, Trials]) -> dict[str, float]:
         return super().measure(trials, probes) | {
@@ -55,24 +48,6 @@ class StructureTask(StreamTask):
 
     def _schedule(self, training: Wake, retest: Wake, probes: Sequence[Probe]) -> Schedule:
         return Schedule(self.tokens, [training, *probes, Sleep(), retest, *probes])
-
-
-def recurrent_defaults(
-    window: int, rate: float, chunked_rates: tuple[float, float]
-) -> dict[str, Any]:
-    """Both RNNs, for a few thousand tokens. The naive one replays as often as the spiking model."""
-    return {
-        "rnn.window": window,
-        "rnn.rate": rate,
-        "rnn.replay": True,
-        "chunked.window": window,
-        "chunked.rate": chunked_rates[0],
-        "chunked.rate_after_sleep": chunked_rates[1],
-        # With the paper's carried state and no clipping, these rates can make it diverge.
-        "chunked.start": "zero",
-        "chunked.momentum": 0.9,
-        "chunked.clip": 5.0,
-    }
 
 
 def contrast(trials: Trials) -> float:

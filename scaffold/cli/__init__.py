@@ -1,0 +1,153 @@
+"""The `scaffold` command. Heavy imports wait until a command needs them."""
+
+import logging
+import sys
+from concurrent.futures import BrokenExecutor
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from scaffold import __version__
+from scaffold.audio.cli import app as audio
+from scaffold.cli.options import (
+    Command,
+    Figures,
+    Out,
+    Overwrite,
+    Protocol,
+    Scheduler,
+    Workers,
+    assignments,
+    with_choices,
+)
+from scaffold.core.errors import InputError
+from scaffold.running.startup import collect_rarely
+
+if TYPE_CHECKING:
+    from scaffold.results.result import Result
+
+app = typer.Typer(
+    help=f"temporal-scaffold {__version__}: simulate sleep-dependent sequence learning.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+class Format(StrEnum):
+    png = "png"
+    svg = "svg"
+    pdf = "pdf"
+
+
+@app.command(cls=Command)
+@with_choices
+def run(
+    protocol: Protocol,
+    chosen: dict[str, Any],
+    out: Out = None,
+    overwrite: Overwrite = False,
+    workers: Workers = None,
+    figures: Figures = True,
+) -> None:
+    """Take a cohort through a protocol."""
+    from scaffold import api, statistics
+
+    result = api.run(protocol, out=out or True, overwrite=overwrite, workers=workers, **chosen)
+    print(statistics.overview(result.summary).to_string(index=False))
+    _finish(result, figures)
+
+
+@app.command(cls=Command)
+@with_choices
+def sweep(
+    protocol: Protocol,
+    chosen: dict[str, Any],
+    vary: Annotated[
+        list[str] | None,
+        Option(
+            metavar="KEY=VALUES",
+            help="V1,V2,... or lin:FIRST:LAST:COUNT or log:FIRST:LAST:COUNT; "
+            "KEY+KEY moves two settings together; repeatable",
+        ),
+    ] = None,
+    out: Out = None,
+    overwrite: Overwrite = False,
+    workers: Workers = None,
+    figures: Figures = True,
+    scheduler: Scheduler = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Check, estimate, and stop")] = False,
+) -> None:
+    """Run a protocol over a grid of settings. The same command resumes or extends it."""
+    from scaffold import api, statistics
+    from scaffold.choices import gather
+    from scaffold.running.conduct import conduct
+    from scaffold.running.executors import forecast
+
+    choices = gather(protocol, assignments("--vary", vary), **chosen)
+    experiment = api.checked_sweep(choices, scheduler)
+    if dry_run:
+        print(forecast(experiment, workers))
+        return
+    result = conduct(experiment, out or True, overwrite, workers, scheduler)
+    last = statistics.last_phase(result.summary)
+    print(statistics.overview(last).to_string(index=False, max_rows=40))
+    for failure in result.failures.head(10).to_dict("records"):
+        print("Failed:", ", ".join(f"{k} = {v}" for k, v in failure.items()), file=sys.stderr)
+    _finish(result, figures)
+    raise typer.Exit(0 if result.failures.empty else 1)
+
+
+@app.command(cls=Command)
+def plot(
+    folder: Annotated[Path, Argument(help="A saved run or sweep")],
+    formats: Annotated[list[Format] | None, Option("--format", help="Repeatable")] = None,
+    out: Annotated[Path | None, Option(help="Where to; by default FOLDER/figures")] = None,
+) -> None:
+    """Draw the figures of a saved run or sweep again."""
+    from scaffold.api import load
+    from scaffold.plots import save_figures
+
+    result = load(folder)
+    print(*save_figures(result, out or f"{result.folder}/figures", formats or ["png"]), sep="\n")
+
+
+@app.command(cls=Command)
+@with_choices
+def settings(protocol: Protocol, chosen: dict[str, Any]) -> None:
+    """Print every setting as TOML, with its meaning and whose value it is."""
+    from scaffold.choices import gather
+    from scaffold.running.provenance import settings_toml
+
+    print(settings_toml(gather(protocol, **chosen).request), end="")
+
+
+app.add_typer(audio, name="audio")
+
+
+def _finish(result: "Result", figures: bool) -> None:
+    if figures:
+        from scaffold.plots import save_figures
+
+        save_figures(result, f"{result.folder}/figures")
+    print(f"Engine: {result.engine}. Saved in {result.folder}")
+
+
+def main() -> None:
+    collect_rarely()
+    log = logging.getLogger("scaffold")
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
+    try:
+        app()
+    except InputError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except (OSError, MemoryError, BrokenExecutor) as error:
+        sys.exit(f"Error: {str(error) or type(error).__name__}\nThe same command resumes the work.")
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,0 +1,1 @@
+"""What tasks and learners are made of. Nothing here knows any one of them."""

@@ -1,0 +1,46 @@
+"""Compiling with Numba, and keeping the machine code between runs."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+from numba import njit
+from numba.core.caching import FunctionCache
+
+from scaffold.core.sources import hash_files, source_files
+
+
+def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
+    """Like `njit(cache=True)`, with a cache that is never stale, damaged or required."""
+
+    def compile_on_first_use(function: Callable[..., Any]) -> Any:
+        dispatcher: Any = njit(**options)(function)
+        with suppress(RuntimeError, OSError):  # nowhere to write
+            dispatcher._cache = _Cache(function)
+        return dispatcher
+
+    return compile_on_first_use
+
+
+class _Cache(FunctionCache):
+    def _index_key(self, sig: Any, codegen: Any) -> Any:
+        """Numba itself looks only at the kernel's own file, and not at those that it inlines."""
+        return (*super()._index_key(sig, codegen), _sources(self._py_func.__module__))
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:  # a damaged pickle can raise anything
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError):
+            super().save_overload(sig, data)
+
+
+@cache
+def _sources(module: str) -> str:
+    return hash_files(source_files([module], lambda name: name.startswith("scaffold.")))

@@ -1,0 +1,151 @@
+"""What every learner has. The built-in ones and a user's own come through the same door."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple, Self
+
+from scaffold.core.errors import InputError
+from scaffold.core.machine import PROCESS_BYTES
+from scaffold.core.schedule import Details, Record, Schedule
+from scaffold.core.seeds import Subject
+from scaffold.core.settings.section import Flat, Section, hyphenated
+from scaffold.core.settings.shared import Settings
+from scaffold.core.task import Task
+
+Learn = Callable[[Schedule, Settings, Subject], Record]
+Case = tuple[Schedule, Settings]
+
+
+class Cost(NamedTuple):
+    """What one subject takes, roughly, on one core of a recent desktop."""
+
+    seconds: float
+    memory: float  # bytes while it runs
+    kept: float  # bytes in the result of a run
+    advice: str = "Lower the number of trials."  # for when the memory is not there
+    kept_in_sweep: float = 0  # bytes of `Learner.keep_in_sweep`
+    setup_seconds: float = 0  # once for all subjects, such as compiling
+
+
+class Learner(Section):
+    """A model that predicts each trial. Its fields are its settings, and only `learn` is needed.
+
+    One instance serves many subjects and is read-only, so keep what is learnt inside `learn`.
+
+    Example:
+        >>> class Guesser(Learner):  # its name is "guesser"
+        ...     bias: float = setting(0.0, "Preference for the first token")  # guesser.bias
+        ...
+        ...     def learn(self, schedule, settings, subject): ...
+    """
+
+    name: ClassVar[str]  # by default the class's own
+    prefix: ClassVar[str]  # of its fields' keys; by default its name
+    groups: ClassVar[Mapping[str, type[Section]]] = {}  # further settings, under their own prefix
+    controls: ClassVar[Mapping[str, Flat]] = {}  # its own conditions, as overlays of settings
+    in_sweep: ClassVar[Flat] = {}  # settings that a sweep fixes, since it keeps no trials
+
+    def learn(self, schedule: Schedule, settings: Settings, subject: Subject) -> Record:
+        """Score every token on every trial, each time before looking at the answer.
+
+        Draw any randomness from `subject.rng("a purpose")`.
+        """
+        raise InputError(f"The learner {self.name} needs a learn method.")
+
+    @classmethod
+    def defaults(cls, task: Task, chosen: Flat) -> Flat:
+        """Settings that suit this task. Those that are `chosen` will override them."""
+        return {}
+
+    def reads(self, schedule: Schedule, settings: Settings) -> Flat:
+        """The settings that can change its answers here, each with the value that is in effect.
+
+        Sweeping any other is refused. The task's settings count by themselves, except for
+        `task.interval_ms`.
+        """
+        shared = {key: settings.by_key[key] for key in ("sleep.replays", "replay.span")}
+        return shared | self.own_values(settings)
+
+    def inputs(self, settings: Settings) -> dict[str, str]:
+        """The SHA-256 of each file that its settings name."""
+        return {}
+
+    def check(self, schedule: Schedule, settings: Settings) -> None:
+        """Raise InputError, before any work, for settings that cannot work on this schedule."""
+
+    def notices(self, schedule: Schedule, settings: Settings, chosen: Flat) -> Iterator[str]:
+        """What the user should know before a run, though it can go ahead."""
+        yield from ()
+
+    def cost(self, schedule: Schedule, settings: Settings) -> Cost:
+        """For `--dry-run`, for dealing jobs to workers, and for refusing what cannot fit."""
+        trials = schedule.trials
+        memory = PROCESS_BYTES + trials * (12 * len(schedule.tokens) + 60)
+        return Cost(2e-3 + 1e-6 * trials, memory, kept=20 * trials)
+
+    @classmethod
+    def choose_engine(
+        cls, every: Sequence[Settings], run: Sequence[Case], local: bool
+    ) -> str | None:
+        """What `run.engine` becomes, for a learner that has engines.
+
+        `every` has the settings of each condition and grid point. `run` has them with their
+        schedules, unless settings are varied or drawn. The jobs run here if `local`.
+        """
+        return None
+
+    def keep_in_sweep(self, details: Details) -> Details:
+        """The part of subject 0's `Record.details` that a sweep keeps along its first axis."""
+        return {}
+
+    @classmethod
+    def view(cls, result: Any) -> Any:
+        """What `result.view(name)` gives: its own way to look at what it recorded."""
+        raise InputError(f"{cls.name} has no view of its own: see result.details.")
+
+    @classmethod
+    def figures(cls, result: Any) -> dict[str, Callable[[Any], Any]]:
+        """Its own standard figures by file name, each a function of the result."""
+        return {}
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        cls.name = vars(cls).get("name") or hyphenated(cls)
+        cls.prefix = vars(cls).get("prefix") or cls.name
+        if taken := set(cls.model_fields) & {*vars(Learner), "name", "prefix"}:
+            raise InputError(f"{cls.__name__} cannot have a setting called {taken.pop()!r}.")
+
+    @classmethod
+    def all_groups(cls) -> dict[str, type[Section]]:
+        return {**cls.groups, cls.prefix: cls} if cls.model_fields else dict(cls.groups)
+
+    @classmethod
+    def qualified(cls, values: Flat) -> Flat:
+        """With the prefix before each name of a field."""
+        return {f"{cls.prefix}.{k}" if k in cls.model_fields else k: v for k, v in values.items()}
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        """The learner with these settings."""
+        return getattr(settings, cls.prefix) if cls.model_fields else cls()
+
+    def own_values(self, settings: Settings) -> Flat:
+        """The settings of all its groups."""
+        groups = self.all_groups()
+        return {
+            key: value
+            for key, value in settings.by_key.items()
+            if key[: max(key.find("."), 0)] in groups
+        }
+
+
+class Function(Learner):
+    """A plain function as a learner. It has no settings of its own, and may read any."""
+
+    def reads(self, schedule: Schedule, settings: Settings) -> Flat:
+        return settings.by_key
+
+    @staticmethod
+    def wrap(learn: Learn) -> type[Learner]:
+        name = getattr(learn, "__name__", type(learn).__name__)
+        members = {"name": name, "learn": staticmethod(learn), "__module__": "__main__"}
+        return type(name, (Function,), members)

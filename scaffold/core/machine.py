@@ -1,0 +1,47 @@
+"""The computer: how much memory this process may use."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import psutil
+
+from scaffold.core.errors import InputError
+
+PROCESS_BYTES = 4e8  # Python with the libraries loaded
+SCRATCH = "scaffold-scratch-"  # how the names of our temporary folders begin
+
+
+def require_memory(needed: float, what: str, advice: str, limit: float | None = None) -> None:
+    limit = min(limit or memory_limit(), memory_limit())
+    if needed > limit:
+        raise InputError(
+            f"{what} would need {needed / 1e9:,.1f} GB of memory, and there is "
+            f"{limit / 1e9:,.1f} GB. {advice}"
+        )
+
+
+@cache
+def memory_limit() -> int:
+    """Bytes: the computer's, or less under ulimit, in a container or in a SLURM job."""
+    limits = [psutil.virtual_memory().total, *cgroup_limits()]
+    if hasattr(psutil, "RLIMIT_AS"):
+        process = psutil.Process()
+        if (address_space := process.rlimit(psutil.RLIMIT_AS)[0]) > 0:
+            limits.append(max(address_space - process.memory_info().vms, 1))
+    return min(limits)
+
+
+def cgroup_limits(root: Path = Path("/")) -> Iterator[int]:
+    """Those of this process's control group and of each one above it, in version 2 or 1."""
+    membership = root / "proc/self/cgroup"
+    for line in membership.read_text().splitlines() if membership.exists() else []:
+        _, controllers, group = line.split(":", 2)
+        if controllers and "memory" not in controllers.split(","):
+            continue
+        file = "memory.limit_in_bytes" if controllers else "memory.max"
+        own = Path(group.lstrip("/"))
+        for folder in (own, *own.parents):
+            with suppress(OSError, ValueError):  # no such file, or "max"
+                yield int((root / "sys/fs/cgroup" / controllers / folder / file).read_text())

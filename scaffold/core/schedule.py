@@ -1,0 +1,202 @@
+"""What a subject goes through and what a learner gives back, as plain data.
+
+Items are indices into the schedule's tokens. A task is made of one *stream*, where every item is
+a trial, or of *episodes*, where each is one trial: its last item is asked for, given its first few.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scaffold.core.errors import InputError
+
+Array = NDArray[Any]
+Trials = dict[str, Array]  # columns, with the trial as their first axis
+Details = dict[str, dict[str, tuple[tuple[str, ...], Array]]]  # group -> name -> (dims, values)
+Question = tuple[tuple[int, ...], int]
+
+MAX_TOKENS = 500
+
+
+@dataclass(frozen=True)
+class Wake:
+    """Trials that teach. The wake phases of a stream continue one another."""
+
+    items: Array  # a stream (item,), or episodes (episode, position)
+    labels: Mapping[str, Array] = field(default_factory=dict)  # for analysis, one value a trial
+
+
+@dataclass(frozen=True)
+class Sleep:
+    """A night, in which the learner may replay the wake phases so far."""
+
+
+@dataclass(frozen=True)
+class Probe:
+    """Trials that leave no trace.
+
+    Each sequence goes to a copy of the learner that has no recent items in mind. The copy may
+    learn along the sequence, and is then thrown away.
+    """
+
+    name: str
+    items: Sequence[Array] | Array  # streams of any lengths, or episodes (episode, position)
+    labels: Mapping[str, Array] = field(default_factory=dict)
+    cue: int | None = None  # in place of the schedule's
+
+
+Phase = Wake | Sleep | Probe
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """One subject's phases, in order."""
+
+    tokens: Sequence[str]
+    phases: Sequence[Phase]
+    cue: int | None = None  # items of an episode shown before the question; None for a stream
+
+    def __post_init__(self) -> None:
+        if not 2 <= len(self.tokens) <= MAX_TOKENS:
+            raise InputError(
+                f"A task needs 2 to {MAX_TOKENS} different tokens; this has {len(self.tokens)}."
+            )
+        if not self.awake:
+            raise InputError("A schedule needs at least one Wake or Probe phase.")
+        for name, phase in zip(self.names, self.awake, strict=True):
+            self._check(name, phase)
+
+    @property
+    def awake(self) -> list[Wake | Probe]:
+        """The phases that have trials."""
+        return [phase for phase in self.phases if not isinstance(phase, Sleep)]
+
+    @property
+    def names(self) -> list[str]:
+        """A name for each phase that has trials: `training`, `retest`, `retest-2` and so on.
+
+        A probe is named after a wake phase on its side of sleep, as in `retest.generation`.
+        """
+        days: list[list[Wake | Probe]] = [[]]
+        for phase in self.phases:
+            if isinstance(phase, Sleep):
+                days.append([])
+            else:
+                days[-1].append(phase)
+        names, seen, wakes = [], Counter[str](), 0
+        for day in days:
+            owner = _wake_name(wakes) if any(isinstance(p, Wake) for p in day) else "rest"
+            for phase in day:
+                if isinstance(phase, Wake):
+                    name = owner = _wake_name(wakes)
+                    wakes += 1
+                else:
+                    name = f"{owner}.{phase.name}"
+                seen[name] += 1
+                names.append(name if seen[name] == 1 else f"{name}-{seen[name]}")
+        return names
+
+    @property
+    def trials(self) -> int:
+        """How many there are in all."""
+        return sum(len(self.targets(phase)) for phase in self.awake)
+
+    @property
+    def nights(self) -> list[list[Wake]]:
+        """For each night that has something to replay: the wake phases before it."""
+        return [
+            before
+            for index, phase in enumerate(self.phases)
+            if isinstance(phase, Sleep)
+            and (before := [p for p in self.phases[:index] if isinstance(p, Wake)])
+        ]
+
+    def cue_of(self, phase: Wake | Probe) -> int | None:
+        return phase.cue if isinstance(phase, Probe) and phase.cue is not None else self.cue
+
+    def sequences(self, phase: Wake | Probe) -> list[Array]:
+        """The phase's unbroken runs of items."""
+        if isinstance(phase, Wake) and self.cue is None:
+            return [phase.items]
+        return list(phase.items)
+
+    def targets(self, phase: Wake | Probe) -> Array:
+        """The right answer on each trial."""
+        if self.cue is None:
+            return np.concatenate(phase.items if isinstance(phase, Probe) else [phase.items])
+        return np.asarray(phase.items)[:, -1]
+
+    def questions(self, phase: Wake | Probe, look_back: int) -> Iterator[list[Question]]:
+        """Run by run: for each trial, up to `look_back` items before it, and its answer."""
+        cue = self.cue_of(phase)
+        before = self._carried_into(phase, look_back)
+        for run in self.sequences(phase):
+            items = (*before, *np.asarray(run).tolist())
+            if cue is None:
+                asked = range(len(before), len(items))
+                yield [(items[max(n - look_back, 0) : n], items[n]) for n in asked]
+            else:
+                yield [(items[max(cue - look_back, 0) : cue], items[-1])]
+            before = []
+
+    def _carried_into(self, phase: Wake | Probe, count: int) -> list[int]:
+        """The last items of the stream that this phase continues."""
+        items: list[int] = []
+        for wake in self.awake if isinstance(phase, Wake) and self.cue is None and count else []:
+            if wake is phase:
+                break
+            if isinstance(wake, Wake):
+                items = [*items, *wake.items[-count:].tolist()][-count:]
+        return items
+
+    def unlabelled(self) -> Self:
+        """The schedule as a learner gets it, without what would give the rule away."""
+        bare = [p if isinstance(p, Sleep) else replace(p, labels={}) for p in self.phases]
+        return replace(self, phases=bare)
+
+    def _check(self, name: str, phase: Wake | Probe) -> None:
+        cue = self.cue_of(phase)
+        if cue is None:
+            runs = self.sequences(phase)
+            if not runs or any(np.ndim(run) != 1 or not len(run) for run in runs):
+                raise InputError(
+                    f"Phase {name}: a stream is a one-dimensional array with at least one item. "
+                    "For episodes, give the schedule a cue."
+                )
+            items = np.concatenate(runs)
+        else:
+            items = np.asarray(phase.items)
+            if items.ndim != 2 or items.shape[1:] != np.shape(self.awake[0].items)[1:]:
+                raise InputError(f"Phase {name}: episodes are rows of one length in all phases.")
+            if self.cue is None or not len(items) or not 1 <= cue < items.shape[1]:
+                raise InputError(
+                    f"Phase {name}: a cue of {cue} needs episodes longer than that; "
+                    f"there are {len(items)} of {items.shape[1]} items."
+                )
+        if items.dtype.kind not in "iu" or items.min() < 0 or items.max() >= len(self.tokens):
+            raise InputError(f"Phase {name}: items are integers from 0 to {len(self.tokens) - 1}.")
+        for label, values in phase.labels.items():
+            if len(values) != len(items):
+                raise InputError(
+                    f"Phase {name}: label {label!r} has {len(values)} values "
+                    f"for {len(items)} trials."
+                )
+
+
+def _wake_name(index: int) -> str:
+    return ("training", "retest")[index] if index < 2 else f"retest-{index}"
+
+
+@dataclass
+class Record:
+    """A learner's answers for one subject."""
+
+    # For each of `Schedule.awake`: a (trial, token) array, given before seeing the answer.
+    scores: list[Array]
+    log_probabilities: bool = False  # if not, surprise comes from calibrating the scores
+    columns: list[Trials] = field(default_factory=list)  # other measures, phase by phase
+    details: Details = field(default_factory=dict)  # the learner's insides, such as weights

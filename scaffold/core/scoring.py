@@ -1,0 +1,61 @@
+"""From a learner's scores to marked trials, and from those to the task's measures."""
+
+import math
+
+import numpy as np
+
+from scaffold.core.calibration import calibrated_surprise, even_belief, surprise_by_run
+from scaffold.core.errors import InputError
+from scaffold.core.schedule import Probe, Record, Schedule, Trials, Wake
+from scaffold.core.settings.section import under
+from scaffold.core.task import Task
+
+Measures = dict[str, dict[str, float]]  # by wake phase
+
+
+def mark(schedule: Schedule, record: Record) -> dict[str, Trials]:
+    """Compare a learner's scores with the answers, phase by phase."""
+    if not isinstance(record, Record):
+        raise InputError(f"A learner returns a scaffold.Record, not {type(record).__name__}.")
+    if len(record.scores) != len(schedule.awake):
+        raise InputError(
+            f"The learner scored {len(record.scores)} phases, not {len(schedule.awake)}."
+        )
+    marked, belief = {}, even_belief()
+    for index, (name, phase) in enumerate(zip(schedule.names, schedule.awake, strict=True)):
+        scores = np.ascontiguousarray(record.scores[index], np.float32)
+        target = schedule.targets(phase).astype(np.int16)
+        shape = (len(target), len(schedule.tokens))
+        if scores.shape != shape or not np.isfinite(scores.max(axis=None)):
+            raise InputError(f"The learner's scores for {name} must be numbers of shape {shape}.")
+        if record.log_probabilities:
+            surprise = scores[np.arange(len(target)), target] / -math.log(2)
+        elif isinstance(phase, Probe):
+            lengths = [len(run) if schedule.cue is None else 1 for run in phase.items]
+            surprise = surprise_by_run(scores, target, belief, np.array(lengths))
+        else:
+            surprise = calibrated_surprise(scores, target, belief)
+        predicted = scores.argmax(axis=1).astype(np.int16)
+        marked[name] = {
+            **{label: np.asarray(values) for label, values in phase.labels.items()},
+            **(record.columns[index] if record.columns else {}),
+            **({} if schedule.cue is None else {"episode": np.asarray(phase.items, np.int16)}),
+            "target": target,
+            "predicted": predicted,
+            "correct": predicted == target,
+            "surprise": surprise,
+        }
+    return marked
+
+
+def measure(task: Task, schedule: Schedule, trials: dict[str, Trials]) -> Measures:
+    """Each wake phase's row of the summary."""
+    phases = zip(schedule.names, schedule.awake, strict=True)
+    wakes = {name: trials[name] for name, phase in phases if isinstance(phase, Wake)}
+    rows = {
+        name: task.measure(own, under(trials, f"{name}.")) | {"trials": len(own["correct"])}
+        for name, own in wakes.items()
+    }
+    if rows:
+        rows[list(rows)[-1]] |= task.measure_subject(list(wakes.values()))
+    return {name: {key: float(x) for key, x in row.items()} for name, row in rows.items()}

@@ -1,0 +1,126 @@
+"""Every setting of a protocol and its learners, and how chosen values become checked ones."""
+
+from collections.abc import Iterable
+from typing import Any, cast, get_args, get_origin
+
+from pydantic import ValidationError
+from pydantic.fields import FieldInfo
+
+from scaffold.core.errors import InputError, unknown
+from scaffold.core.learner import Learner
+from scaffold.core.settings.section import Flat, Section, flatten, under
+from scaffold.core.settings.shared import GROUPS, Settings
+from scaffold.core.task import Task
+
+BOUNDS = {"gt": "above", "ge": "at least", "lt": "below", "le": "at most"}
+RESERVED = ("vary", "conditions", "provenance", "by_key")
+
+
+class Schema:
+    """The shared groups of settings, the task's, and those that each learner brings."""
+
+    def __init__(
+        self, task: type[Task], built_in: Iterable[type[Learner]], own: Iterable[type[Learner]] = ()
+    ) -> None:
+        """A user's `own` learner takes the place of a built-in one that has its name."""
+        self.task, self.own = task, list(own)
+        self.learners = {learner.name: learner for learner in (*built_in, *self.own)}
+        self.groups: dict[str, type[Section]] = {"run": GROUPS["run"], "task": task, **GROUPS}
+        self._shared = set(self._fields())
+        for learner in self.learners.values():
+            for name, group in learner.all_groups().items():
+                known = self.groups.setdefault(name, group)
+                if name in RESERVED or not (issubclass(group, known) or issubclass(known, group)):
+                    raise InputError(f"{name}.* is taken: give {learner.__name__} another name.")
+                self.groups[name] = group if issubclass(group, known) else known
+        self.fields = self._fields()
+        self._checked: dict[Any, tuple[Section, Flat, Flat]] = {}
+
+    def type_of(self, key: str) -> Any:
+        """A setting's type. Raises if there is no such setting."""
+        table, _, name = key.rpartition(".")
+        if key in self.fields:
+            return self.fields[key].annotation
+        if table in self.fields and get_origin(self.type_of(table)) is dict and name.isidentifier():
+            return get_args(self.type_of(table))[1]
+        same_ending = [known for known in self.fields if known.endswith(f".{key}")]
+        raise unknown("setting", key, same_ending or self.fields)
+
+    def resolve(self, learner: str, chosen: Flat) -> Settings:
+        """Later ones win: the defaults, the learner's for this task, the task's, the chosen."""
+        task = cast(Task, self._check("task", under(chosen, "task."))[0])
+        suited = task.defaults(learner, chosen)
+        flat: Flat = {}
+        # Other learners' groups get their defaults too, since a plain function may read them.
+        for other in reversed(self.learners.values()):
+            own = other.qualified(other.defaults(task, suited | chosen))
+            if other.name == learner:
+                mine = own
+            elif not set(other.groups) & set(self.learners[learner].groups):
+                flat |= {key: value for key, value in own.items() if key not in self._shared}
+        given: dict[str, Flat] = {name: {} for name in self.groups}
+        for key, value in (flat | mine | suited | chosen).items():
+            self.type_of(key)
+            group, name = key.split(".", 1) if "." in key else ("", key)
+            given[group][name] = value
+        settings = Settings(by_key={})
+        for group, values in given.items():
+            section, by_key = self._check(group, values)
+            vars(settings).update({group: section} if group else dict(section))
+            settings.by_key |= by_key
+        return settings
+
+    def _fields(self) -> dict[str, FieldInfo]:
+        return {
+            f"{group}.{name}".lstrip("."): field
+            for group, section in self.groups.items()
+            for name, field in section.model_fields.items()
+        }
+
+    def _check(self, group: str, given: Flat) -> tuple[Section, Flat]:
+        """Most groups are the same at every point of a sweep, and are checked once."""
+        key = (group, *((name, _identity(value)) for name, value in given.items()))
+        if key not in self._checked:
+            section, prefix = self._validate(group, given), f"{group}.".lstrip(".")
+            self._checked[key] = section, flatten(section.model_dump(), prefix), given
+        return self._checked[key][:2]
+
+    def _validate(self, group: str, given: Flat) -> Section:
+        nested: Flat = {}
+        prefix = f"{group}.".lstrip(".")
+        for name, value in given.items():
+            self.type_of(prefix + name)
+            table, dot, entry = name.partition(".")
+            nested[table] = nested.get(table, {}) | {entry: value} if dot else value
+        try:
+            return self.groups[group].model_validate(nested)
+        except ValidationError as errors:
+            error = errors.errors()[0]
+        reason = error["msg"].removeprefix("Value error, ").rstrip(".")
+        if not error["loc"]:  # a rule about several settings, which words its own message
+            raise InputError(f"{reason}.")
+        key = f"{prefix}{error['loc'][0]}"
+        meaning = ": ".join(filter(None, [self.fields[key].description, allowed(self.fields[key])]))
+        raise InputError(f"{key} = {error['input']!r} is not allowed. {reason}. ({meaning}.)")
+
+
+def allowed(field: FieldInfo) -> str:
+    """A setting's range in words; empty if it has none."""
+    limits = [
+        f"{words} {getattr(rule, name):g}"
+        for name, words in BOUNDS.items()
+        for rule in field.metadata
+        if hasattr(rule, name)
+    ]
+    return " and ".join(limits)
+
+
+def source(field: FieldInfo) -> str:
+    """Whose value the default is."""
+    extra = field.json_schema_extra
+    return "paper's" if isinstance(extra, dict) and extra.get("paper") else "ours"
+
+
+def _identity(value: Any) -> Any:
+    """For a list or an array it is the object itself, which `Schema._checked` keeps alive."""
+    return (type(value), value) if isinstance(value, str | int | float) else id(value)

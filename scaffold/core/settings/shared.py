@@ -1,0 +1,44 @@
+"""The settings that belong to no one learner."""
+
+from types import SimpleNamespace
+from typing import Literal
+
+from scaffold.core.settings.section import Flat, Section, flatten, setting
+
+
+class Settings(SimpleNamespace):
+    """All the settings of one subject's run: by group, as in `settings.sleep.replays`."""
+
+    by_key: Flat  # the same, as in `settings.by_key["sleep.replays"]`
+
+    def with_group(self, name: str, section: Section) -> "Settings":
+        by_key = self.by_key | flatten(section.model_dump(), f"{name}.")
+        return Settings(**vars(self) | {name: section, "by_key": by_key})
+
+
+class Run(Section):
+    """Who takes part."""
+
+    learners: tuple[str, ...] = setting(("spiking",), "Learners to compare", min_length=1)
+    conditions: tuple[str, ...] = setting(("sleep", "wake"), "Conditions", min_length=1)
+    subjects: int = setting(22, "Subjects in each condition", ge=1, le=100_000)
+    seed: int = setting(0, "The root of all randomness", ge=0, lt=2**63)
+    engine: Literal["auto", "brian2", "fast"] = setting("auto", "What simulates the hippocampus")
+
+
+class Night(Section):
+    """Sleep."""
+
+    replays: int = setting(5000, "Replay events a night; 0 is staying awake", ge=0, le=10**8)
+
+
+class Replay(Section):
+    """One replay event."""
+
+    span: int = setting(8, "Items of a stream replayed before the one to predict", ge=1, le=60)
+
+
+GROUPS: dict[str, type[Section]] = {"run": Run, "sleep": Night, "replay": Replay}
+COHORT = ("run.learners", "run.conditions", "run.subjects")  # who takes part, not how they do
+# A condition is an overlay of settings, so that two differ only in what their name says.
+PAIR: dict[str, Flat] = {"sleep": {}, "wake": {"sleep.replays": 0}}

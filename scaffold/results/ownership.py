@@ -1,0 +1,49 @@
+"""Writing into a folder that may hold the user's own files. We replace only what we wrote."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+LISTING = ".scaffold-files"  # the hashes of what we wrote, by name
+
+
+def ours(folder: Path) -> set[str]:
+    """The files that are still as we wrote them."""
+    with suppress(OSError, ValueError, AttributeError, TypeError):  # no listing, or a damaged one
+        listed = json.loads((folder / LISTING).read_text())
+        there = [name for name in listed if name == Path(name).name and (folder / name).is_file()]
+        return {name for name in there if _sha256((folder / name).read_bytes()) in listed[name]}
+    return set()
+
+
+def write(
+    folder: Path, contents: Mapping[str, bytes | memoryview], old: Iterable[str], remove: bool
+) -> None:
+    """Give the files their names in order, and only once all are written.
+
+    `old` are our files that are there now. They go if `remove`, and otherwise stay ours.
+    """
+    folder.mkdir(parents=True, exist_ok=True)
+    listed = {name: [_sha256((folder / name).read_bytes())] for name in old}
+    leaving = list(listed) if remove else []
+    for name, content in contents.items():
+        listed.setdefault(name, []).append(_sha256(content))
+    everything = {LISTING: json.dumps(listed).encode(), **contents}
+    parts = {name: folder / f".{name}.part" for name in everything}
+    try:
+        for name, content in everything.items():
+            parts[name].write_bytes(content)
+        parts.pop(LISTING).replace(folder / LISTING)
+        for name in leaving:
+            (folder / name).unlink()
+        for name, part in parts.items():
+            part.replace(folder / name)
+    finally:
+        for part in parts.values():
+            part.unlink(missing_ok=True)
+
+
+def _sha256(content: bytes | memoryview) -> str:
+    return hashlib.sha256(content).hexdigest()

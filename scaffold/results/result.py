@@ -1,0 +1,237 @@
+"""The result of a run or a sweep."""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import pandas as pd
+import xarray as xr
+
+from scaffold import statistics
+from scaffold.core.errors import InputError, unknown
+from scaffold.core.learner import Learner
+from scaffold.results import storage, tables
+
+LEVELS = ["learner", "condition", "phase"]
+
+
+@dataclass(repr=False)
+class Result:
+    """What `run`, `sweep` and `load` give. `tree` holds everything; the rest are views of it.
+
+    Attributes:
+        tree: The content of `run.nc`.
+        folder: Where it was saved, if it was.
+        learners: The classes of its learners by name, for their own views and figures.
+    """
+
+    tree: xr.DataTree
+    folder: Path | None = None
+    learners: Mapping[str, type[Learner]] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        table = statistics.overview(self.summary).to_string(index=False, max_rows=40)
+        return f"Result of {self.protocol}\n{table}"
+
+    @property
+    def protocol(self) -> str:
+        """The name of the task."""
+        return self.tree.attrs["protocol"]
+
+    @property
+    def engine(self) -> str:
+        """What simulated the hippocampus: `brian2`, `fast` or `none`."""
+        return self.tree.attrs["engine"]
+
+    @property
+    def tokens(self) -> list[str]:
+        """The names of the items that `target` and `predicted` number in `trials`."""
+        return json.loads(self.tree.attrs["tokens"])
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        """By key: those that hold for the whole run, before a condition is applied."""
+        return json.loads(self.tree.attrs["values"])
+
+    @property
+    def failures(self) -> pd.DataFrame:
+        """The jobs of a sweep that failed, and why. They have no rows in the summary."""
+        return pd.DataFrame(json.loads(self.tree.attrs["failures"]))
+
+    @property
+    def dataset(self) -> xr.Dataset:
+        """Each measure by grid axis, learner, condition, subject and wake phase."""
+        return self.tree.to_dataset()
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        """The same as a table: a row for each grid point, learner, condition, subject and phase."""
+        return tables.summary_of(self.tree)
+
+    @property
+    def axes(self) -> list[str]:
+        """What a sweep varied."""
+        return tables.axes_of(self.tree)
+
+    @property
+    def groups(self) -> list[tuple[str, str]]:
+        """The (learner, condition) pairs that were run."""
+        return list(dict.fromkeys(zip(self.summary.learner, self.summary.condition, strict=True)))
+
+    def phases(self, learner: str | None = None, condition: str | None = None) -> list[str]:
+        """The names of the wake phases, in order. The arguments are as for `trials`."""
+        learner = _one("learner", learner, (name for name, _ in self.groups))
+        condition = _one("condition", condition, (c for name, c in self.groups if name == learner))
+        own = (self.summary.learner == learner) & (self.summary.condition == condition)
+        return list(self.summary.phase[own].unique())
+
+    def trials(
+        self, learner: str | None = None, condition: str | None = None, phase: str | None = None
+    ) -> xr.Dataset:
+        """Every trial of one phase, as arrays by subject and trial.
+
+        `target` and `predicted` are indices into `tokens`, from 0; `trial_table` has them as text.
+
+        Args:
+            learner: Its name. Like the others, it can be left out if there is only one.
+            condition: Such as `sleep`.
+            phase: A wake phase such as `retest`, or a probe such as `retest.held-out`.
+
+        Example:
+            >>> result.trials(condition="sleep", phase="retest").correct.mean("subject")
+        """
+        paths = self._trial_paths()
+        for level, (kind, name) in enumerate(zip(LEVELS, (learner, condition, phase), strict=True)):
+            name = _one(kind, name, (path[level] for path in paths))
+            paths = [path for path in paths if path[level] == name]
+        return self.group(*paths[0])
+
+    def trial_table(
+        self, learner: str | None = None, condition: str | None = None, phase: str | None = None
+    ) -> pd.DataFrame:
+        """A row for each trial, with tokens as text.
+
+        The arguments are those of `trials`, and one that is left out means all.
+
+        Example:
+            >>> result.trial_table(phase="retest").groupby("condition").correct.mean()
+        """
+        paths = self._trial_paths()
+        for level, (kind, name) in enumerate(zip(LEVELS, (learner, condition, phase), strict=True)):
+            if name is not None:
+                _one(kind, name, (path[level] for path in paths))
+                paths = [path for path in paths if path[level] == name]
+        parts = {path: tables.trial_rows(self.group(*path), self.tokens) for path in paths}
+        return pd.concat(parts, names=LEVELS).reset_index(LEVELS).reset_index(drop=True)
+
+    def details(self, learner: str, condition: str, group: str, subject: int = 0) -> xr.Dataset:
+        """What a learner recorded of one subject's insides.
+
+        Args:
+            learner: Its name.
+            condition: Such as `sleep`.
+            group: One that the manual lists under `run.nc`, such as `voltages` or `hidden`.
+            subject: Its number, from 0.
+        """
+        found = self.group(learner, condition, group)
+        if "recorded_subject" not in found.dims:
+            raise InputError(f"{group} is not kept by subject: see trials, or weights(at=...).")
+        if subject not in found.recorded_subject:
+            raise InputError(
+                f"The {group} of subject {subject} were not kept: see record.subjects."
+            )
+        return found.sel(recorded_subject=subject)
+
+    def group(self, learner: str, condition: str, name: str) -> xr.Dataset:
+        """A group of `run.nc` as it is, for all subjects."""
+        node = self.tree
+        for kind, child in zip(
+            ("learner", "condition", "group"), (learner, condition, name), strict=True
+        ):
+            if child not in node.children:
+                hint = "A sweep keeps no trials" if self.axes else "record.* says what a run keeps"
+                raise InputError(f"{unknown(kind, child, node.children)} ({hint}.)")
+            node = node.children[child]
+        dataset = node.to_dataset(inherit=False)
+        by_subject = "subject" in dataset.dims
+        return dataset.assign_coords(subject=self.tree["subject"]) if by_subject else dataset
+
+    def view(self, learner: str | None = None) -> Any:
+        """A learner's own way to look at what it recorded; see `Learner.view`."""
+        return self.learners[_one("learner", learner, self.learners)].view(self)
+
+    def spikes(self, condition: str = "sleep", subject: int = 0) -> pd.DataFrame:
+        """The spiking model's recorded spikes and intrusions, with each cell's slot and item.
+
+        Args:
+            condition: Such as `sleep`.
+            subject: One of the first `record.subjects`.
+        """
+        return self._recordings().spikes(condition, subject)
+
+    def weights(
+        self,
+        condition: str = "sleep",
+        subject: int | None = 0,
+        by: Literal["assembly", "cell"] = "assembly",
+        snapshot: int | slice = -1,
+        at: Any = None,
+    ) -> xr.DataArray:
+        """The spiking model's lateral weights as (pre, post), labelled by slot and item.
+
+        Args:
+            condition: Such as `sleep`.
+            subject: Its number, or None for the mean over subjects.
+            by: The mean for each pair of assemblies, or every cell's weight.
+            snapshot: 0 is before any sleep and -1 after the last. A slice gives several.
+            at: For a sweep, which keeps subject 0's last weights: a value of its first axis.
+
+        Example:
+            >>> change = result.weights("sleep") - result.weights("sleep", snapshot=0)
+        """
+        return self._recordings().weights(condition, subject, by, snapshot, at)
+
+    def save(self, folder: str | Path) -> None:
+        """Write `run.nc` and the files made from it into `folder`.
+
+        A result that is there is replaced. A file that you wrote or changed never is.
+        """
+        made = {"summary.csv": self.summary}
+        if self.axes:
+            made["statistics.csv"] = statistics.describe(self.summary)
+        texts = {name: tables.csv_text(table) for name, table in made.items()}
+        folder = Path(folder).expanduser()
+        storage.write(folder, self.tree, texts | {"settings.toml": self.tree.attrs["settings"]})
+        self.folder = folder
+
+    @classmethod
+    def read(cls, folder: str | Path, known: Iterable[type[Learner]] = ()) -> Self:
+        """As `scaffold.load`, with only the `known` learners."""
+        tree, path = storage.read(folder)
+        return cls(tree, path, {each.name: each for each in known if each.name in tree["learner"]})
+
+    def _trial_paths(self) -> list[tuple[str, ...]]:
+        if self.axes:
+            raise InputError("A sweep keeps no trials: run the point that you want to look into.")
+        nodes = [
+            node for node in self.tree.subtree if "correct" in node.data_vars and node.depth == 3
+        ]
+        return [tuple(node.path.split("/")[1:]) for node in nodes]
+
+    def _recordings(self) -> Any:
+        from scaffold.spiking.views import Recordings  # for the two shortcuts above
+
+        return Recordings(self)
+
+
+def _one(kind: str, name: str | None, present: Iterable[str]) -> str:
+    """The name, which can be left out where there is only one."""
+    names = list(dict.fromkeys(present))
+    if name is None and len(names) != 1:
+        raise InputError(f"Say which {kind}: {', '.join(names)}.")
+    if name is not None and name not in names:
+        raise unknown(kind, name, names)
+    return names[0] if name is None else name

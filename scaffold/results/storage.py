@@ -1,0 +1,117 @@
+"""A result's folder: `run.nc`, which holds everything, and the files that are made from it."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import xarray as xr
+
+from scaffold.core.errors import InputError
+from scaffold.results import ownership
+from scaffold.results.tables import csv_text, summary_of
+
+FORMAT_VERSION = 1
+MAIN, JOBS, FIGURES = "run.nc", "scaffold-jobs", "figures"
+
+
+def file_names(sweep: bool) -> list[str]:
+    return [MAIN, "settings.toml", "summary.csv", *(["statistics.csv"] if sweep else [])]
+
+
+def read(folder: str | Path) -> tuple[xr.DataTree, Path]:
+    """The tree, and the folder that it is in."""
+    path = Path(folder).expanduser()
+    path = path if path.is_file() else path / MAIN
+    with _opening(path), xr.open_datatree(path, engine="h5netcdf") as tree:
+        found = int(tree.attrs["format_version"])
+        tree.load()
+    if found > FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format version {found}, and this release reads up to {FORMAT_VERSION}. "
+            "Upgrade temporal-scaffold to open it."
+        )
+    return tree, path.parent
+
+
+def read_attrs(folder: Path) -> dict[str, Any]:
+    with _opening(folder / MAIN), xr.open_dataset(folder / MAIN, engine="h5netcdf") as root:
+        return {"format_version": root.attrs["format_version"], **root.attrs}
+
+
+def write(folder: Path, tree: xr.DataTree, texts: Mapping[str, str]) -> None:
+    """`run.nc` gets its name last. What we made from an earlier result here is removed."""
+    old = refuse_users_files(folder, [*texts, MAIN])
+    contents: dict[str, Any] = {name: text.encode() for name, text in texts.items()}
+    contents[MAIN] = _netcdf(tree)
+    ownership.write(folder, contents, sorted(old, key=lambda name: name != MAIN), remove=True)
+    for name in our_figures(folder / FIGURES):
+        (folder / FIGURES / name).unlink()
+
+
+def refuse_users_files(folder: Path, names: Iterable[str]) -> set[str]:
+    """Raises if a file that we are to write is there and not ours. Returns those that are ours."""
+    ours = ownership.ours(folder)
+    if (folder / ownership.LISTING).exists():
+        ours |= {MAIN} if (folder / MAIN).is_file() else set()  # even if damaged
+    elif (folder / MAIN).is_file():
+        ours = _made_from_main(folder)
+    if theirs := [name for name in names if name not in ours and (folder / name).exists()]:
+        raise InputError(
+            f"{folder} has {' and '.join(theirs)}, which you wrote or changed. Move that, or "
+            "choose another folder: only files that scaffold wrote are ever replaced."
+        )
+    return ours
+
+
+def our_figures(folder: Path) -> set[str]:
+    ours, by_name = ownership.ours(folder), folder / ".drawn"  # as release 0.1.0 listed them
+    if by_name.exists() and not (folder / ownership.LISTING).exists():
+        ours = {Path(name).name for name in by_name.read_text().split()}
+    return {name for name in ours if (folder / name).is_file()}
+
+
+def _made_from_main(folder: Path) -> set[str]:
+    """In a folder without a listing, as release 0.1.0 left them: the files that agree with it."""
+    try:
+        tree, _ = read(folder)
+    except InputError:
+        return set()
+    summary, ours = summary_of(tree), {MAIN}
+    for name, text in {
+        "settings.toml": tree.attrs["settings"],
+        "summary.csv": csv_text(summary),
+    }.items():
+        with suppress(OSError, ValueError):
+            ours |= {name} if (folder / name).read_text("utf-8") == text else set()
+    with suppress(OSError, ValueError):
+        columns = list(pd.read_csv(folder / "statistics.csv", nrows=0))
+        if columns[-1] in ("median_trials", "sleep_minus_wake_high") and "accuracy_low" in columns:
+            ours.add("statistics.csv")
+    return ours
+
+
+@contextmanager
+def _opening(path: Path) -> Iterator[None]:
+    if not path.is_file():
+        unfinished = (path.parent / JOBS).is_dir()
+        advice = " Its run is unfinished: repeat the command to resume it." if unfinished else ""
+        raise InputError(f"There is no {MAIN} in {path.parent}.{advice}")
+    try:
+        yield
+    except Exception as error:  # HDF5 reports damage in many ways
+        raise InputError(f"{path} is damaged, or is not a scaffold result ({error!r}).") from None
+
+
+def _netcdf(tree: xr.DataTree) -> memoryview:
+    """With checksums on the numbers, so that damage cannot pass for a result."""
+    encoding = {
+        node.path: {
+            name: {"fletcher32": True}
+            for name, variable in node.data_vars.items()
+            if variable.dtype.kind in "biuf" and variable.size and variable.ndim
+        }
+        for node in tree.subtree
+    }
+    return tree.to_netcdf(engine="h5netcdf", encoding=encoding)

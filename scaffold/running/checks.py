@@ -1,0 +1,137 @@
+"""Settings that would do nothing, and what else a user should know before an experiment.
+
+Whoever varies a setting and gets a flat line will publish the flat line, so that is refused.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from itertools import combinations
+from typing import Any
+
+from scaffold.core.errors import InputError
+from scaffold.core.schedule import Wake
+from scaffold.core.settings.section import Flat, without
+from scaffold.core.settings.shared import PAIR
+from scaffold.running.experiment import Experiment, Group
+from scaffold.running.fingerprint import digest
+
+
+def review(experiment: Experiment, explicit: Collection[str]) -> list[str]:
+    """Raises for a sweep that cannot show anything, and returns notices.
+
+    `explicit` has the keys that were set one by one, and not by a file.
+    """
+    request, effect = experiment.request, {}
+    acting: set[str] = set()
+    notices: list[str] = []
+    for group in experiment.groups:
+        schedule, learner = experiment.schedule(group.settings), experiment.learner(group)
+        values = in_effect(experiment, group)
+        effect[group.point, group.learner, group.condition] = digest(values)
+        acting |= values.keys() - group.overlay.keys()
+        chosen = request.fixed | request.points[group.point] | group.overlay
+        notices += learner.notices(schedule, group.settings, chosen)
+    for key in request.varied:
+        if key not in acting:
+            raise InputError(
+                f"{key} is varied, but means nothing to {', '.join(request.learners)} with this "
+                "task, these conditions and the other settings. Is a --learner missing?"
+            )
+    notices += _flat_axes(experiment, effect)
+    notices += _same_conditions(experiment, effect)
+    notices += _idle_settings(experiment, acting, explicit)
+    notices += _short_phases(experiment)
+    return list(dict.fromkeys(notices))
+
+
+def in_effect(experiment: Experiment, group: Group) -> Flat:
+    """The settings that can change this group's outcome."""
+    settings = group.settings
+    task = {key: value for key, value in settings.by_key.items() if key.startswith("task.")}
+    del task["task.interval_ms"]  # to most learners there is only order
+    values = task | experiment.learner(group).reads(experiment.schedule(settings), settings)
+    unused = {f"task.{name}" for name in settings.task.unused()}
+    return {key: value for key, value in values.items() if key not in unused}
+
+
+def _flat_axes(experiment: Experiment, effect: dict[Any, str]) -> Iterator[str]:
+    request = experiment.request
+    for axis, listed in request.axes.items():
+        key = axis.split("+")[0]
+        by_value: dict[Any, list[Any]] = defaultdict(list)
+        for (point, learner, _), signature in effect.items():
+            by_value[request.points[point][key]].append((learner, signature))
+        alike = defaultdict(list)
+        for value, signatures in by_value.items():
+            alike[tuple(signatures)].append(str(value))
+        if len(same := max(alike.values(), key=len)) > 1:
+            message = (
+                f"{axis} = {', '.join(same[:6])}{', ...' if same[6:] else ''} all mean the same to "
+                f"{', '.join(request.learners)} here."
+            )
+            if 2 * len(same) > len(listed):
+                raise InputError(f"{message} Keep one of them.")
+            yield message
+        for learner in request.learners if len(listed) > 1 else ():
+            own = {tuple(s for name, s in signatures if name == learner) for signatures in alike}
+            if len(own) == 1:
+                yield f"{learner} is the same at every value of {axis}."
+
+
+def _same_conditions(experiment: Experiment, effect: dict[Any, str]) -> Iterator[str]:
+    request = experiment.request
+    for learner in request.learners:
+        along = {
+            name: [effect.get((point, learner, name)) for point in range(len(request.points))]
+            for name in request.conditions
+        }
+        if absent := [name for name, signatures in along.items() if not any(signatures)]:
+            yield f"{learner} is left out of {', '.join(absent)}, which means nothing to it."
+        for one, other in combinations((name for name in along if name not in absent), 2):
+            if along[one] == along[other] and {one, other} == set(PAIR):
+                yield f"{learner} does nothing in sleep here, so its sleep and wake are the same."
+            elif along[one] == along[other]:
+                yield f"The conditions {one!r} and {other!r} are the same for {learner}."
+    for name in request.own_conditions.keys() - request.conditions.keys():
+        yield f"The condition {name!r} is defined but not run: add --condition {name}."
+
+
+def _idle_settings(
+    experiment: Experiment, acting: set[str], explicit: Collection[str]
+) -> Iterator[str]:
+    """Those that the user changed to no effect."""
+    request, learner = experiment.request, experiment.groups[0].learner
+    choices = request.choices(request.points[0], request.subject(0))
+    values = request.settings(learner, request.points[0]).by_key
+
+    def changed(key: str) -> bool:
+        try:
+            others = {name: value for name, value in choices.items() if name != key}
+            return values[key] != request.schema.resolve(learner, others).by_key.get(key)
+        except InputError:
+            return False
+
+    unread = without(request.fixed, "run.").keys() - acting
+    if idle := [key for key in request.fixed if key in unread and changed(key)]:
+        yield (
+            f"No chosen learner reads {', '.join(idle)} with this task, these conditions and the "
+            "other settings, so setting that does nothing."
+        )
+    for key in set(explicit) & set(request.varied):
+        yield f"{key} is varied, so setting it does nothing."
+    for name, overlay in request.own_conditions.items():
+        groups = [group for group in experiment.groups if group.condition == name]
+        read = {key for group in groups for key in in_effect(experiment, group)}
+        if groups and (idle := [key for key in overlay if key not in read]):
+            yield f"No chosen learner reads {', '.join(idle)} in the condition {name!r}."
+
+
+def _short_phases(experiment: Experiment) -> Iterator[str]:
+    settings = experiment.groups[0].settings
+    schedule, window = experiment.schedule(settings), settings.task.criterion_trials
+    for name, phase in zip(schedule.names, schedule.awake, strict=True):
+        if isinstance(phase, Wake) and len(phase.items) < window:
+            yield (
+                f"The criterion cannot be reached in {name}: it has {len(phase.items):,} trials, "
+                f"and task.criterion_trials is {window:,}."
+            )

@@ -1,0 +1,164 @@
+"""Doing jobs: here, on the local cores or on a Dask cluster."""
+
+import os
+from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, as_completed
+from contextlib import ExitStack
+from datetime import timedelta
+from itertools import chain
+from math import ceil
+from typing import Any
+from uuid import uuid4
+
+import loky
+
+from scaffold.core.errors import InputError
+from scaffold.core.machine import memory_limit
+from scaffold.running.experiment import Experiment
+from scaffold.running.job import Job, Outcome, do_all
+from scaffold.running.startup import start_worker
+
+BATCH_SECONDS = 0.25  # long beside the cost of sending a batch, short beside a user's patience
+START_SECONDS = 1.5  # work that is done sooner than workers would start
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+Batch = list[Job]
+Done = dict[str, Outcome]  # by job key
+# Yields what finishes. Returns the batches that may have killed a worker, and others lost.
+Attempt = Generator[Done, None, tuple[list[Batch], list[Batch]]]
+
+
+def execute(
+    jobs: Sequence[Job], workers: int | None, scheduler: Any
+) -> Generator[Done, None, None]:
+    """Batches of outcomes, as they arrive."""
+    if not jobs:
+        return
+    batches, count = list(_batches(jobs)), local_workers(jobs, workers)
+    if scheduler is None and count == 1:
+        yield from (_by_key(batch, do_all(batch)) for batch in batches)
+        return
+    with ExitStack() as stack:
+        pool = Local(count, jobs) if scheduler is None else Cluster(scheduler, stack)
+        while batches:
+            suspects, batches = yield from pool.attempt(batches)
+            # Each is tried again alone, so that only a job that always kills its worker fails.
+            for job in chain.from_iterable(suspects):
+                if any((yield from pool.attempt([[job]]))):
+                    death = BrokenExecutor("Its worker was killed, perhaps for want of memory.")
+                    yield {job.key: Outcome(error=death)}
+
+
+class Local:
+    """Unlike the standard library's pool, loky can send classes from a script or a notebook."""
+
+    def __init__(self, count: int, jobs: Sequence[Job]) -> None:
+        self.count = count
+        # Workers are kept between calls, but may then hold old versions of the user's modules.
+        fresh = uuid4().hex if any(job.code.is_users for job in jobs) else ""
+        self.environment = ONE_THREAD | {"SCAFFOLD_WORKERS": fresh}
+
+    def attempt(self, batches: list[Batch]) -> Attempt:
+        executor = loky.get_reusable_executor(
+            self.count, initializer=start_worker, initargs=(os.getpid(),), env=self.environment
+        )
+        try:
+            pending = {executor.submit(do_all, batch): batch for batch in batches}
+            for future in as_completed(pending):
+                if not isinstance(future.exception(), BrokenExecutor):
+                    yield _collect(pending.pop(future), future)
+        except BaseException:
+            executor.shutdown(kill_workers=True)
+            raise
+        lost = list(pending.values())  # a worker that dies takes the whole pool along
+        return lost[: self.count], lost[self.count :]
+
+
+class Cluster:
+    """`scheduler` is a Dask client, a cluster or an address."""
+
+    def __init__(self, scheduler: Any, stack: ExitStack) -> None:
+        try:
+            import distributed
+        except ImportError:
+            raise InputError('A scheduler needs Dask: pip install ".[cluster]"') from None
+        self.dask, self.client = distributed, scheduler
+        if not isinstance(scheduler, distributed.Client):
+            try:
+                self.client = stack.enter_context(
+                    distributed.Client(scheduler, set_as_default=False)
+                )
+            except (OSError, ValueError, TypeError, RuntimeError) as error:
+                raise InputError(f"No Dask scheduler answers at {scheduler}: {error}") from None
+
+    def attempt(self, batches: list[Batch]) -> Attempt:
+        closed = ConnectionError("The Dask cluster has closed.")
+        if self.client.status != "running":
+            raise closed
+        killers = []
+        pending = {self.client.submit(_on_dask, batch, pure=False): batch for batch in batches}
+        try:
+            for future in self.dask.as_completed(pending, loop=self.client.loop):
+                if future.cancelled() or self.client.status != "running":
+                    raise closed
+                if isinstance(future.exception(), self.dask.KilledWorker):
+                    killers.append(pending.pop(future))
+                else:
+                    yield _collect(pending.pop(future), future)
+        finally:
+            if pending and self.client.status == "running":
+                self.client.cancel(list(pending))
+        return killers, []
+
+
+def _on_dask(batch: Batch) -> list[Outcome]:
+    from distributed import get_worker
+
+    return do_all(batch, get_worker().memory_manager.memory_limit)
+
+
+def _collect(batch: Batch, future: Any) -> Done:
+    error = future.exception()
+    return _by_key(batch, [Outcome(error=error)] * len(batch) if error else future.result())
+
+
+def _by_key(batch: Batch, outcomes: list[Outcome]) -> Done:
+    return {job.key: outcome for job, outcome in zip(batch, outcomes, strict=True)}
+
+
+def _batches(jobs: Sequence[Job]) -> Iterator[Batch]:
+    batch, total = [], 0.0
+    for job in jobs:
+        batch.append(job)
+        total += job.cost.seconds
+        if total >= BATCH_SECONDS:
+            yield batch
+            batch, total = [], 0.0
+    if batch:
+        yield batch
+
+
+def local_workers(jobs: Sequence[Job], asked: int | None) -> int:
+    """As many as asked for, or as the cores, the memory and the amount of work allow."""
+    if asked is not None:
+        if not 1 <= asked <= 1024:
+            raise InputError(f"workers = {asked} is not allowed: give 1 to 1024.")
+        return asked
+    if sum(job.cost.seconds for job in jobs) < START_SECONDS:
+        return 1
+    fitting = int(memory_limit() // max(job.cost.memory for job in jobs))
+    return max(1, min(loky.cpu_count(), fitting, len(jobs)))
+
+
+def forecast(experiment: Experiment, workers: int | None) -> str:
+    """The size of a sweep, with rough estimates of its time and disk space."""
+    jobs = [entry.job for entry in experiment.entries]
+    count, setup = local_workers(jobs, workers), max(job.cost.setup_seconds for job in jobs)
+    seconds = setup + sum(job.cost.seconds for job in jobs) / min(count, len(jobs))
+    disk = sum(1200 + (2 * job.cost.kept_in_sweep if job.keep == "some" else 0) for job in jobs)
+    return (
+        f"{experiment}\n"
+        f"Time: about {timedelta(seconds=ceil(seconds))} (h:mm:ss) on {count} workers\n"
+        f"Disk: about {disk / 1e6 + 1:,.0f} MB\n"
+        f"Memory: about {max(job.cost.memory for job in jobs) / 1e9:.1f} GB a worker"
+    )

@@ -1,0 +1,170 @@
+"""From a request to a checked list of jobs."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import product
+
+from scaffold.core.errors import InputError
+from scaffold.core.learner import Learner
+from scaffold.core.machine import require_memory
+from scaffold.core.schedule import Schedule
+from scaffold.core.settings.section import Flat, without
+from scaffold.core.settings.shared import COHORT, Settings
+from scaffold.core.task import Task
+from scaffold.running.fingerprint import UsersCode, digest
+from scaffold.running.job import Job, Keep
+from scaffold.running.request import Request
+
+COPIES = 4  # of a run's arrays, from the workers to the saved file
+
+
+@dataclass(frozen=True)
+class Group:
+    """A learner in a condition at a grid point, as subject 0 has it."""
+
+    point: int
+    learner: str
+    condition: str
+    overlay: Flat  # what is fixed over the user's choices
+    settings: Settings
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A job, and where its outcome belongs in the result."""
+
+    group: Group
+    job: Job
+    tokens: tuple[str, ...]
+    identity: str  # of its settings and input files, whatever the code and the engine
+
+
+class Experiment:
+    """Every job of a run or a sweep: each grid point, learner, condition and subject.
+
+    Attributes:
+        entries: One for each job. `entries[0].job.settings` are the first one's settings.
+        engine: What will simulate the hippocampus.
+    """
+
+    def __init__(self, request: Request, local: bool = True) -> None:
+        self.request, self.task, self.local = request, request.schema.task, local
+        self.code = {name: UsersCode(self.task, kind) for name, kind in request.learners.items()}
+        self.inputs: dict[str, str] = {}  # the hash of each file that a job reads
+        self._schedules = lru_cache(maxsize=8)(self._draw_schedule)
+        self._tasks: dict[int, Task] = {}
+        self.groups = list(self._groups())
+        if not self.groups:
+            raise InputError("These conditions mean nothing to these learners: add a --learner.")
+        self.engine = self._engine()
+        self.entries = [entry for group in self.groups for entry in self._entries(group)]
+        if not request.axes:
+            self._check_run()
+
+    def __repr__(self) -> str:
+        request = self.request
+        grid = " × ".join(f"{len(values):,} {axis}" for axis, values in request.axes.items())
+        size = f"Sweep over {len(request.points):,} grid points ({grid})" if grid else "Run"
+        return (
+            f"{size} of {self.task.name}: {len(self.entries):,} jobs\n"
+            f"Learners: {', '.join(request.learners)} (engine: {self.engine})\n"
+            f"Conditions: {', '.join(request.conditions)}\n"
+            f"Subjects: {request.run.subjects:,} (seed {request.run.seed})"
+        )
+
+    def learner(self, group: Group) -> Learner:
+        return self.request.learners[group.learner].of(group.settings)
+
+    def schedule(self, settings: Settings, subject: int = 0) -> Schedule:
+        self._tasks[id(settings.task)] = settings.task  # tasks need not be hashable
+        return self._schedules(id(settings.task), subject)
+
+    def _draw_schedule(self, task: int, subject: int) -> Schedule:
+        rng = self.request.subject(subject).rng("stimuli")
+        with next(iter(self.code.values())).watching():
+            return self._tasks[task].for_subject(subject).schedule(rng)
+
+    def _groups(self) -> Iterator[Group]:
+        request = self.request
+        for point, name, condition in product(
+            range(len(request.points)), request.learners, request.conditions
+        ):
+            in_sweep = request.learners[name].in_sweep if request.axes else {}
+            overlay = request.conditions[condition] | in_sweep
+            settings = request.settings(name, request.points[point], overlay)
+            if self._takes_part(group := Group(point, name, condition, overlay, settings)):
+                yield group
+
+    def _takes_part(self, group: Group) -> bool:
+        """Another learner's control is left out, unless this one reads what it changes."""
+        learner, others = self.learner(group), self.request.schema.learners.values()
+        if group.condition in learner.controls:
+            return True
+        if not any(group.condition in other.controls for other in others):
+            return True
+        read = learner.reads(self.schedule(group.settings), group.settings)
+        return not read.keys().isdisjoint(self.request.conditions[group.condition])
+
+    def _engine(self) -> str:
+        single_run = not (self.request.axes or self.request.drawn)
+        self._engines = {}
+        for name, learner in self.request.learners.items():
+            every = [group.settings for group in self.groups if group.learner == name]
+            cases = [(self.schedule(settings), settings) for settings in every if single_run]
+            if every and (engine := learner.choose_engine(every, cases, self.local)):
+                self._engines[name] = self.request.run.model_copy(update={"engine": engine})
+        return next((run.engine for run in self._engines.values()), "none")
+
+    def _entries(self, group: Group) -> Iterator[Entry]:
+        request, task = self.request, group.settings.task
+        alike = not request.drawn and task.for_subject(0) is task
+        # A sweep keeps a little more of subject 0, along its first axis.
+        on_first_axis = group.point % math.prod(map(len, list(request.axes.values())[1:])) == 0
+        for number in range(request.run.subjects):
+            if number == 0 or not alike:
+                entry = self._prepare(group, number)
+            keep: Keep = "some" if number == 0 and on_first_axis else "summary"
+            keep = keep if request.axes else "all"
+            key, subject = f"{entry.job.key}-{number}-{keep}", request.subject(number)
+            yield replace(entry, job=replace(entry.job, key=key, subject=subject, keep=keep))
+
+    def _prepare(self, group: Group, number: int) -> Entry:
+        request, settings, code = self.request, group.settings, self.code[group.learner]
+        if request.drawn:
+            point = request.points[group.point]
+            settings = request.settings(group.learner, point, group.overlay, number)
+        learner, schedule = (
+            request.learners[group.learner].of(settings),
+            self.schedule(settings, number),
+        )
+        learner.check(schedule, settings)
+        inputs = settings.task.inputs() | learner.inputs(settings)
+        self.inputs |= inputs
+        # Adding a learner to a sweep must not make the others' jobs look new.
+        strangers = [f"{o.prefix}." for o in request.schema.own if o.name != learner.name]
+        values = without(settings.by_key, *COHORT, "run.engine", *strangers)
+        identity = digest(self.task.__name__, learner.name, values, request.drawn, inputs)
+
+        settings = settings.with_group("task", settings.task.for_subject(number))
+        if learner.name in self._engines:
+            settings = settings.with_group("run", self._engines[learner.name])
+        cost = learner.cost(schedule, settings)
+        if self.local:
+            require_memory(cost.memory, "One subject", cost.advice)
+        key = digest(identity, code.hash, settings.run.engine)
+        job = Job(key, learner, settings, request.subject(number), "all", cost, code)
+        return Entry(group, job, tuple(schedule.tokens), identity)
+
+    def _check_run(self) -> None:
+        if len({entry.tokens for entry in self.entries}) > 1:
+            raise InputError(
+                "The subjects and conditions of a run must have the same tokens. To compare "
+                "alphabets or files, use sweep."
+            )
+        require_memory(
+            COPIES * sum(entry.job.cost.kept for entry in self.entries),
+            "Keeping every trial and recording",
+            "Lower run.subjects or what record.* keeps, or use sweep, which keeps the summary.",
+        )

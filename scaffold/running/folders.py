@@ -1,0 +1,112 @@
+"""Which folder a command may write to. A saved result gives way only to one that contains it."""
+
+import json
+import logging
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from scaffold import __version__
+from scaffold.core.errors import InputError
+from scaffold.core.settings.section import without
+from scaffold.core.settings.shared import COHORT
+from scaffold.results import storage
+from scaffold.running.experiment import Experiment
+from scaffold.running.fingerprint import digest
+from scaffold.running.journal import Journal
+from scaffold.running.provenance import common_values, contents
+
+log = logging.getLogger("scaffold")
+
+RUNS = Path("results/runs")
+
+
+def default_folder(experiment: Experiment) -> Path:
+    """The folder of an unfinished run, or of a sweep that this one extends; otherwise a new one."""
+    request, task = experiment.request, experiment.task
+    chosen = digest(
+        task.__name__, sorted(request.axes), without(request.fixed, *COHORT, "run.engine")
+    )
+    stem = f"{task.name}{'-sweep' if request.axes else ''}-{chosen[:6]}"
+    for number in count(1):
+        folder = RUNS / (stem if number == 1 else f"{stem}-{number}")
+        if not (folder / storage.MAIN).exists():
+            break
+        if request.axes and not _obstacle(folder, experiment) and not _edited(folder, experiment):
+            break
+    return folder
+
+
+@contextmanager
+def claim(folder: Path, experiment: Experiment, overwrite: bool) -> Iterator[Journal]:
+    """The folder's journal. A sweep keeps it; a run removes it once all is done and saved."""
+    saved, jobs = (folder / storage.MAIN).exists(), folder / storage.JOBS
+    names = storage.file_names(bool(experiment.request.axes))
+    storage.refuse_users_files(folder, names)
+    if saved and not overwrite:
+        if obstacle := _obstacle(folder, experiment):
+            raise InputError(
+                f"{folder} holds {obstacle}. Choose another --out, or discard it with --overwrite."
+            )
+        if edited := _edited(folder, experiment):
+            log.warning(f"The code has changed, so the jobs of {', '.join(edited)} are done again.")
+    try:
+        jobs.mkdir(parents=True, exist_ok=True)
+        held = FileLock(jobs / "lock", timeout=0).acquire()
+    except Timeout:
+        raise InputError(f"Another command is working in {folder}.") from None
+    except OSError as error:
+        raise InputError(f"Cannot write to {folder}: {error.strerror}.") from None
+    journal, replacing = Journal(jobs), jobs / "replacing"
+    with held:
+        if saved and overwrite and not replacing.exists():  # if it does, this is resuming
+            journal.forget()
+            replacing.touch()
+        yield journal
+        replacing.unlink(missing_ok=True)
+        in_use = experiment.request.axes or journal.forget({e.job.key for e in experiment.entries})
+    if not in_use:
+        shutil.rmtree(jobs)
+
+
+def _obstacle(folder: Path, experiment: Experiment) -> str:
+    """What the saved result has that this command would lose; empty if nothing."""
+    try:
+        attrs = storage.read_attrs(folder)
+    except InputError:
+        return "a result that cannot be read"
+    if (release := json.loads(attrs["versions"])["scaffold"]) != __version__:
+        return f"a result of release {release}"
+    before, now = json.loads(attrs["contents"]), contents(experiment)
+    if before["task"] != now["task"] or before["axes"].keys() != now["axes"].keys():
+        return "another run or sweep"
+    if not experiment.request.axes and _edited(folder, experiment):
+        return "a run of other code"
+    if dropped := [
+        key for key, old in _extent(before).items() if set(old) - set(_extent(now)[key])
+    ]:
+        return f"more of {', '.join(dropped)} than this command has"
+    if set(before["groups"]) <= set(now["groups"]):
+        return ""
+    old, new = json.loads(attrs["values"]), json.loads(json.dumps(common_values(experiment)))
+    changed = [
+        key for key in without(old | new, "run.engine", *COHORT) if old.get(key) != new.get(key)
+    ]
+    return f"a run with other settings ({', '.join(changed[:5]) or 'or other input files'})"
+
+
+def _extent(listed: dict[str, Any]) -> dict[str, Any]:
+    return listed["axes"] | listed["cohort"] | {"run.subjects": range(listed["subjects"])}
+
+
+def _edited(folder: Path, experiment: Experiment) -> list[str]:
+    """The saved learners whose code, or whose task's, is no longer the same."""
+    before = json.loads(storage.read_attrs(folder)["contents"])["code"]
+    return [
+        name for name, code in experiment.code.items() if before.get(name, code.hash) != code.hash
+    ]

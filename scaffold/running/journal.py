@@ -1,0 +1,83 @@
+"""Finished jobs, written down as they arrive, so that no work is done twice."""
+
+import json
+import os
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+from zlib import crc32
+
+import numpy as np
+
+from scaffold.core.schedule import Details
+from scaffold.running.fingerprint import stamp
+from scaffold.running.job import Outcome
+
+
+class Journal:
+    """A checksum and a line of JSON for each job, and a NumPy archive for its arrays. No pickles.
+
+    A job's key says all that it depends on, so jobs of different commands can lie side by side.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._file = folder / "jobs.jsonl"
+
+    def read(self, wanted: Collection[str]) -> dict[str, Outcome]:
+        """Those that are whole, and whose files have not changed since. The rest are done again."""
+        done: dict[str, Outcome] = {}
+        current = cache(stamp)
+        for key, measures, dims, opened in self._lines():
+            if key in wanted and all(current(file) == then for file, then in opened.items()):
+                with suppress(ValueError, OSError, BadZipFile, EOFError, KeyError):
+                    done[key] = Outcome(measures, self._details(key, dims) if dims else {}, opened)
+        return done
+
+    def add(self, outcomes: Mapping[str, Outcome]) -> None:
+        lines = []
+        for key, outcome in outcomes.items():
+            found = [
+                (g, name, *v) for g, group in outcome.details.items() for name, v in group.items()
+            ]
+            if found:
+                np.savez(self.folder / f"{key}.npz", *(values for *_, values in found))
+            lines.append([key, outcome.measures, [entry[:3] for entry in found], outcome.opened])
+        self._append(lines)
+
+    def forget(self, keys: Collection[str] | None = None) -> bool:
+        """Remove these jobs, or all. Returns whether any others are left."""
+        left = [] if keys is None else [line for line in self._lines() if line[0] not in keys]
+        self._file.unlink(missing_ok=True)
+        self._append(left)
+        needed = {line[0] for line in left}
+        for archive in self.folder.glob("*.npz"):
+            if archive.stem not in needed:
+                archive.unlink()
+        return bool(left)
+
+    def _lines(self) -> Iterator[Any]:
+        for line in self._file.read_bytes().splitlines() if self._file.exists() else []:
+            checksum, _, content = line.partition(b" ")
+            if content and checksum == b"%08x" % crc32(content):
+                yield json.loads(content)
+
+    def _append(self, lines: list[Any]) -> None:
+        if not lines:
+            return
+        with self._file.open("ab") as file:
+            for content in (json.dumps(line).encode() for line in lines):
+                # On a new line, even after one that was cut short.
+                file.write(b"\n%08x %b" % (crc32(content), content))
+            file.flush()
+            os.fsync(file.fileno())
+
+    def _details(self, key: str, dims: list[tuple[str, str, list[str]]]) -> Details:
+        details: Details = {}
+        with np.load(self.folder / f"{key}.npz") as arrays:
+            for index, (group, name, names) in enumerate(dims):
+                details.setdefault(group, {})[name] = (tuple(names), arrays[f"arr_{index}"])
+        return details

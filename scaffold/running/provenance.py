@@ -1,0 +1,97 @@
+"""What a result says about how it was made, so that it can be repeated and recognised."""
+
+import json
+from collections.abc import Iterable, Iterator
+from importlib.metadata import version
+from itertools import chain
+from typing import Any
+
+from scaffold import __version__
+from scaffold.core.settings.files import to_toml
+from scaffold.core.settings.section import Flat, flatten, under
+from scaffold.running.experiment import Experiment
+from scaffold.running.request import Request
+
+PACKAGES = ("brian2", "numba", "numpy", "scipy", "xarray")
+
+
+def attributes(experiment: Experiment) -> dict[str, Any]:
+    """For the root of the result."""
+    as_json = {
+        "tokens": experiment.entries[0].tokens,
+        "values": common_values(experiment),
+        "inputs": experiment.inputs,
+        "versions": {"scaffold": __version__} | {name: version(name) for name in PACKAGES},
+        "contents": contents(experiment),
+    }
+    return {
+        "protocol": experiment.task.name,
+        "seed": experiment.request.run.seed,
+        "engine": experiment.engine,
+        "settings": settings_toml(experiment.request, _each_job(experiment), experiment.inputs),
+    } | {name: json.dumps(value) for name, value in as_json.items()}
+
+
+def contents(experiment: Experiment) -> dict[str, Any]:
+    """Enough to tell whether a later command covers all of this one."""
+    request = experiment.request
+    firsts = [entry for entry in experiment.entries if entry.job.subject.number == 0]
+    return {
+        "task": experiment.task.__name__,
+        "axes": request.axes,
+        "cohort": {"run.learners": [*request.learners], "run.conditions": [*request.conditions]},
+        "subjects": request.run.subjects,
+        "groups": sorted({entry.identity[:16] for entry in firsts}),
+        "code": {name: code.hash for name, code in experiment.code.items()},
+    }
+
+
+def common_values(experiment: Experiment) -> Flat:
+    """The settings that hold for the whole experiment, before any condition."""
+    values, unfixed = _base(experiment.request, _each_job(experiment))
+    return {key: value for key, value in values.items() if key not in unfixed}
+
+
+def settings_toml(
+    request: Request, jobs: Iterable[tuple[Flat, Flat]] = (), inputs: Flat | None = None
+) -> str:
+    """Settings that repeat the experiment. They pin no default that depends on anything else."""
+    first = request.points[0]
+    bystanders = (
+        (request.settings(name, first).by_key, Flat()) for name in request.schema.learners
+    )
+    values, unfixed = _base(request, chain(jobs, bystanders))
+    values |= {f"vary.{axis}": listed for axis, listed in request.axes.items()}
+    for name, overlay in request.own_conditions.items():
+        checked = request.settings(next(iter(request.learners)), first, overlay).by_key
+        values |= {f"conditions.{name}.{key}": checked[key] for key in overlay}
+    values |= flatten({"release": __version__, "inputs": inputs or {}}, "provenance.")
+    return to_toml(values, request.schema, unfixed)
+
+
+def changes_since(saved: Flat, experiment: Experiment) -> Iterator[str]:
+    """Why a saved `settings.toml`, whose provenance this is, may not give the same numbers."""
+    if saved.get("release", __version__) != __version__:
+        yield f"These settings were saved by release {saved['release']}, and this is {__version__}."
+    for file, sha256 in under(saved, "inputs.").items():
+        if experiment.inputs.get(file, sha256) != sha256:
+            yield f"{file} has changed since these settings were saved."
+
+
+def _each_job(experiment: Experiment) -> Iterator[tuple[Flat, Flat]]:
+    """The different settings that jobs have, each with the overlay that is part of them."""
+    for entry in experiment.entries:
+        if entry.job.subject.number == 0 or experiment.request.drawn:
+            yield entry.job.settings.by_key, entry.group.overlay
+
+
+def _base(request: Request, jobs: Iterable[tuple[Flat, Flat]]) -> tuple[Flat, set[str]]:
+    """The first learner's settings, and the keys on which some job differs by default."""
+    values = request.settings(next(iter(request.learners)), request.points[0]).by_key
+    unfixed = {
+        key
+        for by_key, overlay in jobs
+        for key, value in values.items()
+        if by_key.get(key) != value and key not in overlay
+    }
+    return values | request.drawn, (unfixed | set(request.varied)) - {*request.drawn, "run.engine"}

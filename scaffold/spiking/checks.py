@@ -1,0 +1,104 @@
+"""Before any work: which settings cannot work, which do nothing, and which deserve a word."""
+
+import re
+from collections.abc import Iterator
+
+from scaffold.core.errors import InputError
+from scaffold.core.schedule import Schedule
+from scaffold.core.settings.section import Flat, without
+from scaffold.core.settings.shared import Settings
+from scaffold.spiking import memories, saved
+from scaffold.spiking.code import Code
+from scaffold.spiking.defaults import AFFORDABLE_CELLS, STREAM_CONTEXT
+from scaffold.spiking.plan import fine_enough, timing
+from scaffold.spiking.readout import check_window
+from scaffold.tasks.sequence import SequenceFile
+
+MAX_CELLS = 20_000
+# The names by which the equations and rules refer to settings.
+SYMBOLS = {
+    "tau_membrane": "hippocampus.tau_membrane_ms",
+    "tau_lateral": "hippocampus.tau_lateral_ms",
+    "a_plus": "stdp.a_plus",
+    "a_minus": "stdp.a_minus",
+    "tau_plus": "stdp.tau_plus_ms",
+    "tau_minus": "stdp.tau_minus_ms",
+}
+
+
+def check(schedule: Schedule, settings: Settings) -> None:
+    code, replay = Code.of(schedule, settings), settings.replay
+    if code.cells > MAX_CELLS:
+        raise InputError(
+            f"{code.cells:,} cells ({code.slots} slots × {len(code.keys):,} kinds × "
+            f"{code.assembly}) would need {20 * code.cells**2 / 1e9:,.1f} GB, and the limit is "
+            f"{MAX_CELLS:,} cells. Lower hippocampus.context, hippocampus.assembly or replay.span."
+        )
+    if not code.cells:
+        raise InputError(f"hippocampus.context = {code.context} needs a stream longer than that.")
+    if max(replay.drive_ms, replay.earliest_ms) >= replay.tail_ms:
+        raise InputError(
+            f"replay.tail_ms = {replay.tail_ms:g} ends the event before its last slot is driven. "
+            "It must be above replay.drive_ms and replay.earliest_ms."
+        )
+    if max(settings.record.cells, default=0) >= code.cells:
+        raise InputError(f"record.cells must be below {code.cells}, the number of cells.")
+    for cue in {schedule.cue_of(phase) or code.slots - 1 for phase in schedule.awake}:
+        check_window(settings, code.slots, cue)
+    memories.cued_tokens(settings, code)
+    if settings.sleep.replays and schedule.nights:
+        timing(settings, code.slots, asleep=True)
+        memories.stored(schedule, code, schedule.nights[0], settings)
+    if source := settings.hippocampus.start_from:
+        saved.Earlier(source, code, settings.run.subjects - 1)
+
+
+def in_effect(values: Flat, schedule: Schedule, settings: Settings) -> Flat:
+    """The hippocampus's settings, less those that the others or the schedule make meaningless."""
+    cell, sleep, stdp, model = settings.hippocampus, settings.sleep, settings.stdp, settings.brian2
+    episodes = schedule.cue is not None
+    slots = len(schedule.awake[0].items[0]) if episodes else settings.replay.span + 1
+    sleeps = bool(sleep.replays and schedule.nights)
+    idle_if = {
+        ("replay.span",): episodes,
+        ("stdp.", "record.snapshots", "brian2.potentiation", "brian2.depression"): not sleeps,
+        ("sleep.",): not sleeps,
+        ("sleep.cued",): sleep.cue_bias == 1,
+        ("stdp.tau_plus_ms",): not stdp.a_plus and not model.changed,
+        ("stdp.tau_minus_ms",): not stdp.a_minus and not model.changed,
+        ("hippocampus.tau_pace_ms",): not cell.pace_peak and not model.changed,
+        ("hippocampus.weight_sd", "readout.weight_"): cell.start_from and not cell.context,
+        ("replay.jitter_ms", "replay.earliest_ms"): settings.replay.failure == 1,
+        ("record.max_cells", "record.events", "record.cells"): not settings.record.subjects,
+    }
+    values = without(values, *(key for keys, idle in idle_if.items() if idle for key in keys))
+    if model.changed:
+        texts = [text for key, text in values.items() if key.startswith("brian2.")]
+        used = set(re.findall(r"\w+", re.sub("#.*", "", "\n".join(map(str, texts)))))
+        named = SYMBOLS | {name: f"brian2.constants.{name}" for name in model.constants}
+        unused = {key for name, key in named.items() if name not in used}
+        values = {key: value for key, value in values.items() if key not in unused}
+    if schedule.nights:
+        values["sleep.replays"] = sleep.replays
+    if sleeps and sleep.fragment >= slots:
+        values["sleep.fragment"] = 0
+    if episodes:
+        values["hippocampus.context"] = min(cell.context, slots - 1)
+    return values | {"task.interval_ms": settings.task.interval_ms}
+
+
+def notices(schedule: Schedule, settings: Settings, chosen: Flat) -> Iterator[str]:
+    task, context = settings.task, settings.hippocampus.context
+    own_stream = isinstance(task, SequenceFile) and not task.episodic
+    if own_stream and context < STREAM_CONTEXT and "hippocampus.context" not in chosen:
+        yield (
+            f"hippocampus.context is lowered to {context}: more would need over "
+            f"{AFFORDABLE_CELLS:,} cells."
+        )
+    states = {False, bool(settings.sleep.replays and schedule.nights)}
+    needed = min(fine_enough(settings, asleep) for asleep in states)
+    if settings.dt_ms != "auto" and settings.dt_ms > needed:
+        yield (
+            "dt_ms is coarser than these slots and time constants need, so results may be "
+            "numerical artefacts. Set dt_ms=auto."
+        )

@@ -1,0 +1,47 @@
+"""The spiking model's settings for each kind of task."""
+
+from scaffold.core.settings.section import Flat, under
+from scaffold.core.task import StreamTask, Task
+from scaffold.spiking.settings import Hippocampus, Replay
+from scaffold.tasks.sequence import SequenceFile
+from scaffold.tasks.structure import StructureTask
+
+SLOT_MS = 12.5  # as in Lerner's replay of one item a second
+STREAM_CONTEXT = 2
+AFFORDABLE_CELLS = 8000  # half a gigabyte of weights
+STREAMS = {"hippocampus.context": STREAM_CONTEXT, "record.snapshots": 2}
+# Real sequences have exceptions. Without a margin, noise keeps every Tempotron near threshold, and
+# with strong depression, sleep unlearns a rule that holds only most of the time.
+NOISY_RULES = {
+    "readout.margin": 0.5,
+    "readout.tau_ms": 32.0,
+    "readout.rate": 0.08,
+    "stdp.a_minus": 0.015,
+}
+
+
+def for_task(task: Task, chosen: Flat) -> Flat:
+    match task:
+        case StructureTask():
+            # From the paradigm's own interval, so that `task.interval_ms` changes the slots.
+            compression = type(task).model_fields["interval_ms"].default / SLOT_MS
+            speeds = {"sleep.compression": compression, "wake.compression": compression}
+            return STREAMS | speeds | {"hippocampus.context": 0}
+        case SequenceFile() if task.episodic:
+            return {}
+        case SequenceFile():
+            return STREAMS | NOISY_RULES | {"hippocampus.context": affordable_context(task, chosen)}
+        case StreamTask():
+            return STREAMS
+    return {}
+
+
+def affordable_context(task: SequenceFile, chosen: Flat) -> int:
+    try:
+        slots = Replay(**under(chosen, "replay.")).span + 1
+        cells_a_kind = slots * Hippocampus(**under(chosen, "hippocampus.")).assembly
+    except ValueError:  # reported when the settings are checked
+        return 0
+    contexts = range(1, STREAM_CONTEXT + 1)
+    fitting = [n for n in contexts if task.different_runs(n + 1) * cells_a_kind <= AFFORDABLE_CELLS]
+    return max(fitting, default=0)

@@ -1,0 +1,78 @@
+"""The C++ compiler, and the programs that it has already made on this computer."""
+
+import hashlib
+import os
+import platform
+import shlex
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from functools import cache
+from pathlib import Path
+
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+from scaffold.core.errors import InputError
+
+TRIAL_PROGRAM = "#include <vector>\nint main() { return std::vector<int>().size(); }\n"
+
+
+def has_compiler() -> bool:
+    """Whether Brian2's standalone mode will find tools that work."""
+    return _compiles(os.environ.get("CXX", "g++"), os.environ.get("PATH"))
+
+
+def require_compiler() -> None:
+    if not has_compiler():
+        raise InputError(
+            "The brian2 engine needs a C++ compiler that works, and make. Install build-essential "
+            "(Debian, Ubuntu), the Xcode command line tools (macOS) or Visual Studio's build tools "
+            "(Windows). With the default equations, --engine fast gives the same result."
+        )
+
+
+@cache
+def _compiles(compiler: str, path: str | None) -> bool:
+    """A new Mac has a g++ that only offers to install one, so finding it is not enough."""
+    try:
+        if os.name == "nt":
+            from scaffold.spiking.engines.importing import b2
+
+            return bool(b2.codegen.cpp_prefs.get_msvc_env())
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "trial.cpp").write_text(TRIAL_PROGRAM)
+            for command in ([*shlex.split(compiler), "trial.cpp"], ["make", "--version"]):
+                subprocess.run(command, cwd=folder, capture_output=True, check=True)
+    except (OSError, ValueError, subprocess.CalledProcessError):
+        return False
+    return True
+
+
+def compile_once(program: Path, make: Callable[[], None]) -> None:
+    """Have `make` compile the sources beside `program`, unless they were compiled before."""
+    # Brian2 compiles for the local CPU.
+    digest = hashlib.sha256(f"{platform.node()} {os.environ.get('CXX')}".encode())
+    for pattern in ("*.cpp", "*.h", "*makefile"):
+        for source in sorted(program.parent.rglob(pattern)):
+            digest.update(source.read_bytes())
+    cached = user_cache_path("temporal-scaffold") / digest.hexdigest()[:32]
+    checksum = cached.with_suffix(".sha256")
+    with ExitStack() as stack:
+        with suppress(OSError):  # not there yet, or the home folder is read-only
+            cached.parent.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(FileLock(cached.with_suffix(".lock")))
+            if checksum.read_bytes() == _sha256(cached):
+                shutil.copy(cached, program)
+                return
+        require_compiler()
+        make()
+        with suppress(OSError):
+            shutil.copy(program, cached)
+            checksum.write_bytes(_sha256(program))
+
+
+def _sha256(file: Path) -> bytes:
+    return hashlib.sha256(file.read_bytes()).digest()

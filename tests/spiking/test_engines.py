@@ -1,0 +1,219 @@
+"""The fast engine against Brian2, and both against calculations by hand."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import scaffold
+from scaffold.spiking.code import FREE, Code
+from scaffold.spiking.engines.fast import FastEngine
+from scaffold.spiking.engines.standalone import Brian2Engine
+from scaffold.spiking.plan import BLOCK, NEVER, make_plan, timing
+
+from helpers import settings_for
+
+ENGINES = [FastEngine, pytest.param(Brian2Engine, marks=pytest.mark.compiled)]
+
+# Each shape is one C++ build. Everything else is free to vary.
+NRT = Code("149", np.arange(1, 4), context=0, slots=7, assembly=4)
+WIDE = Code(
+    "abcdefghijkl", np.arange(1, 13), context=0, slots=4, assembly=6
+)  # more than one vector
+SHAPES = {"episodes": (NRT, 0.5), "stream": (WIDE, 0.1)}
+
+
+def assert_same(code, settings, weights, plans):
+    fast, brian2 = FastEngine(code, settings), Brian2Engine(code, settings)
+    fast.weights = brian2.weights = weights
+    for plan, intrusions in plans:
+        ours, theirs = fast.play(plan, intrusions), brian2.play(plan, intrusions)
+        if intrusions or not plan.plastic:
+            np.testing.assert_array_equal(ours, theirs)
+        np.testing.assert_allclose(fast.weights, brian2.weights, rtol=1e-11, atol=1e-12)
+
+
+@pytest.mark.compiled
+@pytest.mark.parametrize("shape", SHAPES)
+@given(seed=st.integers(0, 2**32), data=st.data())
+def test_same_spikes_and_weights_on_random_settings(shape, seed, data):
+    code, dt = SHAPES[shape]
+    rng = np.random.default_rng(seed)
+
+    def between(low, high):
+        return float(np.exp(rng.uniform(np.log(low), np.log(high))))
+
+    def one_of(*options):
+        return data.draw(st.sampled_from(options))
+
+    settings = settings_for(
+        "mirror",
+        {
+            "dt_ms": dt,
+            "hippocampus.assembly": code.assembly,
+            "hippocampus.tau_membrane_ms": between(1, 20),
+            "hippocampus.tau_lateral_ms": between(2, 300),
+            "hippocampus.tau_pace_ms": between(0.3, 15),
+            "hippocampus.pace_peak": one_of(0.6, 0, 0.3, 0.95),
+            "stdp.a_plus": between(0.002, 0.3),
+            "stdp.a_minus": between(0.002, 0.5),
+            "stdp.tau_plus_ms": between(5, 200),
+            "stdp.tau_minus_ms": between(5, 200),
+            "replay.failure": one_of(0.05, 0, 0.5, 1),
+            "replay.jitter_ms": one_of(0.5, 0, 6),
+            "replay.earliest_ms": one_of(1, 0),
+            "replay.tail_ms": one_of(11, 6, 40),
+            "sleep.compression": one_of(80, 3, 30, 70, 83.3, 320, 640, 1000 / dt),
+            "wake.compression": between(10, 1000 / dt),
+        },
+    )
+    sd, mean = one_of(0.005, 0.05, 0.15, 1), one_of(0.02, 0, 0.1, -0.02)
+    weights = rng.normal(mean, sd, (code.cells, code.cells)) * code.lateral()
+    plans = []
+    for asleep, intrusions in ((True, True), (True, False), (False, False), (False, True)):
+        kinds = rng.integers(len(code.keys), size=(12, code.slots))
+        kinds[rng.random(kinds.shape) < one_of(0, 0.3)] = FREE
+        if not asleep:
+            kinds[:, rng.integers(1, code.slots) :] = FREE
+        plan = make_plan(kinds, settings, rng, asleep)
+        plans.append((replace(plan, backward=rng.random(12) < one_of(0, 0.5)), intrusions))
+    assert_same(code, settings, weights, plans)
+
+
+def assert_same_run(protocol, **choices):
+    fast, brian2 = (
+        scaffold.run(protocol, engine=engine, workers=1, **choices) for engine in ("fast", "brian2")
+    )
+    assert fast.summary.equals(brian2.summary)
+    for _, condition in fast.groups:
+        assert fast.spikes(condition).equals(brian2.spikes(condition))
+        np.testing.assert_allclose(fast.weights(condition), brian2.weights(condition), atol=1e-7)
+    return fast
+
+
+@pytest.mark.compiled
+def test_same_run_over_two_nights_in_every_condition():
+    chain = {"task.chain": "training sleep 40 sleep 40", "sleep.replays": 1500}
+    conditions = ["sleep", "wake", "shuffled", "no-depression", "shuffled-weights"]
+    settings = chain | {"record.cells": list(range(84))}
+    result = assert_same_run("nrt", subjects=1, conditions=conditions, settings=settings)
+    assert result.spikes().query("during == 'sleep-2'").event.nunique() == 1500
+
+
+@pytest.mark.compiled
+def test_same_run_on_a_short_srtt_night():
+    short = {"task.training": 600, "task.retest": 100, "sleep.replays": 400, "record.events": 400}
+    settings = short | {"stdp.a_plus": 0.1, "record.snapshots": 1}
+    result = assert_same_run("srtt", subjects=1, conditions=["sleep"], settings=settings)
+    assert result.weights(by="cell").shape == (2592, 2592)
+    assert result.spikes().query("during == 'sleep'").intrusion.sum() > 100
+
+
+def scripted(engine, drives, weights=(), plastic=True, events=1, **chosen):
+    """Drive kind 0 of some slots, as {cell: steps into its slot}. Other slots are free."""
+    settings = settings_for("nrt", {"dt_ms": 0.5} | chosen)
+    kinds = np.full((events, NRT.slots), FREE)
+    kinds[:, [cell // 12 for cell in drives]] = 0
+    plan = make_plan(kinds, settings, np.random.default_rng(0), plastic)
+    plan.drive[:] = NEVER
+    for cell, delay in drives.items():
+        plan.drive[:, cell // 12, cell % 4] = delay
+    hippocampus, start = engine(NRT, settings), np.zeros((NRT.cells, NRT.cells))
+    for pair, weight in dict(weights).items():
+        start[pair] = weight
+    hippocampus.weights = start
+    return hippocampus.play(plan, intrusions=True), hippocampus.weights - start
+
+
+def first_step_at_threshold(weight, input_step, tau=80.0):
+    """By hand. The step that is k after an input shows the voltage at time k dt."""
+    time = np.arange(1, 200) * 0.5
+    if tau == 5:
+        voltage = weight * time / 5 * np.exp(-time / 5)
+    else:
+        voltage = weight * tau / (tau - 5) * (np.exp(-time / tau) - np.exp(-time / 5))
+    return input_step + 1 + np.argmax(voltage >= 1)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_stdp_window(engine):
+    # Slot 1 starts at step 25. Cell 0 fires at step 20, and cells 1 and 12 both at step 40.
+    _, change = scripted(engine, {0: 20, 1: 40, 12: 15})
+    assert change[0, 12] == pytest.approx(0.005 / 4 * np.exp(-10 / 40), rel=1e-12)
+    assert change[12, 0] == change[1, 12] == change[12, 1] == 0
+    assert np.count_nonzero(change) == 1
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_an_intrusion_depresses_and_is_not_transmitted(engine):
+    wrong, free = 6 * 12 + 4, 5 * 12
+    spikes, change = scripted(engine, {0: 10, 72: 10}, {(0, wrong): 2, (wrong, free): 50})
+    step = first_step_at_threshold(2, 10)
+    assert list(zip(spikes.step, spikes.cell, spikes.intrusion, strict=True)) == [
+        (10, 0, False), (step, wrong, True), (160, 72, False),
+    ]  # fmt: skip
+    assert change[0, wrong] == pytest.approx(-0.05 / 4 * np.exp(-(step - 10) * 0.5 / 40))
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_input_in_the_step_of_a_spike_neither_causes_nor_prevents_it(engine):
+    step = first_step_at_threshold(1.3, 10)
+    assert step > 25
+
+    def free_spike(weight, input_step):
+        drives, weights = {0: 10, 12: input_step - 25}, {(0, 72): 1.3, (12, 72): weight}
+        spikes, _ = scripted(engine, drives, weights, plastic=False)
+        return spikes.step[spikes.cell == 72].tolist()
+
+    assert free_spike(-100, step) == free_spike(100, step) == [step]
+    assert free_spike(-100, step - 1) == []
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_equal_time_constants_give_the_alpha_function(engine):
+    equal = {"hippocampus.tau_lateral_ms": 5, "hippocampus.tau_pace_ms": 5}
+    spikes, _ = scripted(engine, {0: 10}, {(0, 72): 2.9}, plastic=False, **equal)
+    assert spikes.step[spikes.cell == 72].tolist() == [first_step_at_threshold(2.9, 10, tau=5)]
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_cue_gives_the_same_spikes_after_hours(engine):
+    slow = {"wake.compression": 1, "hippocampus.tau_lateral_ms": 5000}
+    spikes, _ = scripted(engine, {0: 10}, {(0, 24): 0.7}, plastic=False, events=BLOCK // 3, **slow)
+    steps = spikes.step.reshape(BLOCK // 3, 2)  # 2.3 hours
+    assert (steps == steps[0]).all()
+    assert 4000 < steps[0, 1] < 4010
+
+
+@pytest.mark.parametrize("compression", [30, 70, 83.3])
+def test_rounding_of_slots_never_adds_up(compression):
+    onsets, _, _ = timing(settings_for("nrt", {"sleep.compression": compression}), 60, asleep=True)
+    assert abs(onsets * 0.5 - np.arange(60) * 1000 / compression).max() <= 0.25 + 1e-9
+
+
+@pytest.mark.compiled
+def test_the_users_brian2_is_left_alone():
+    import brian2 as b2
+
+    group = b2.NeuronGroup(1, "dx/dt = 1/ms : 1", method="euler")
+    network, device, target = b2.Network(group), b2.get_device(), b2.prefs.codegen.target
+    b2.prefs.codegen.target = "numpy"
+    try:
+        before = dict(b2.prefs)
+        network.run(1 * b2.ms)
+        first, _ = scripted(Brian2Engine, {0: 10})
+        scripted(Brian2Engine, {0: 3, 12: 4}, {(0, 24): 9})
+        np.testing.assert_array_equal(scripted(Brian2Engine, {0: 10})[0], first)
+        assert b2.get_device() is device
+        assert dict(b2.prefs) == before
+        network.run(1 * b2.ms)
+        assert group.x[0] == pytest.approx(2)
+    finally:
+        b2.prefs.codegen.target = target
+
+
+def test_the_fast_engine_refuses_a_changed_model():
+    with pytest.raises(scaffold.InputError, match=r"brian2\.threshold"):
+        scaffold.run("nrt", engine="fast", settings={"brian2.threshold": "v >= 2"})
