@@ -10,6 +10,7 @@ from scaffold.spiking.learner import Spiking
 from scaffold.tasks.alroumi import AlRoumi
 from scaffold.tasks.barascud import Barascud
 from scaffold.tasks.mirror import Mirror, NumberReduction
+from scaffold.tasks.nrt_human import NrtHuman
 from scaffold.tasks.saffran import Saffran
 from scaffold.tasks.sequence import SequenceFile
 from scaffold.tasks.srtt import Srtt, SrttTransfer
@@ -19,6 +20,7 @@ PROTOCOLS: dict[str, type[Task]] = {
     task.name: task
     for task in (
         NumberReduction,
+        NrtHuman,
         Mirror,
         Srtt,
         SrttTransfer,

@@ -52,12 +52,18 @@ def _difference_interval(differences: np.ndarray) -> tuple[float, float]:
 
 
 def counted(summary: pd.DataFrame) -> pd.DataFrame:
-    """The rows that statistics are about, with `reached` (0 or 1) as a measure."""
+    """The rows that statistics are about, with `reached` (0 or 1) as a measure.
+
+    Whoever solved a task in training is left out of its retest, as in the studies of people.
+    """
+    if "early_solver" in summary:
+        summary = summary[summary["early_solver"] != 1]
     return summary.assign(reached=summary["trials_to_criterion"].notna().astype(float))
 
 
 def median_trials(rows: pd.DataFrame) -> float:
     """The median trials to criterion; infinite unless more than half of the subjects reach it."""
+    rows = counted(rows)
     if rows["trials"].nunique() > 1:
         trials, reached = kaplan_meier(rows)
         return float(trials[reached > 0.5].min(initial=np.inf))
@@ -66,6 +72,7 @@ def median_trials(rows: pd.DataFrame) -> float:
 
 def kaplan_meier(rows: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     """Trials, and the share at criterion by then. The rest are censored at the end of the phase."""
+    rows = counted(rows)
     censored = rows["trials_to_criterion"].isna().to_numpy()
     trials = rows["trials_to_criterion"].fillna(rows["trials"]).to_numpy(float)
     curve = scipy.stats.ecdf(scipy.stats.CensoredData.right_censored(trials, censored)).cdf
@@ -118,7 +125,7 @@ def criterion(summary: pd.DataFrame) -> pd.DataFrame:
     keys = cells(summary)
     rows = [
         (*group, len(part), part["trials_to_criterion"].count(), median_trials(part))
-        for group, part in summary.groupby(keys, sort=False)
+        for group, part in counted(summary).groupby(keys, sort=False)
     ]
     return pd.DataFrame(rows, columns=[*keys, "subjects", "reached", "median_trials"])
 
@@ -139,15 +146,20 @@ def describe(summary: pd.DataFrame) -> pd.DataFrame:
 
 def overview(summary: pd.DataFrame) -> pd.DataFrame:
     """A short table for people to read."""
-    table = criterion(summary)
-    accuracy = summary.groupby(cells(summary), sort=False)["accuracy"]
-    spread = zip(accuracy.median(), accuracy.min(), accuracy.max(), strict=True)
-    return table[cells(summary)].assign(
-        **{
-            "accuracy: median (range)": ["{:.2f} ({:.2f}-{:.2f})".format(*row) for row in spread],
-            "at criterion": table.reached.astype(str) + "/" + table.subjects.astype(str),
-            "median trials": [
-                f"{n:g}" if n < np.inf else "not reached" for n in table.median_trials
-            ],
+    rows = []
+    for group, part in summary.groupby(cells(summary), sort=False):
+        kept, accuracy = counted(part), part["accuracy"].agg(["median", "min", "max"])
+        median = median_trials(kept) if len(kept) else np.inf
+        row = dict(zip(cells(summary), group, strict=True)) | {
+            "accuracy: median (range)": "{:.2f} ({:.2f}-{:.2f})".format(*accuracy),
+            "with insight"
+            if "insight" in part
+            else "at criterion": f"{kept.reached.sum():.0f}/{len(kept)}",
+            "median trials": f"{median:g}" if median < np.inf else "not reached",
         }
-    )
+        if "early_solver" in part:
+            row["early solvers left out"] = len(part) - len(kept)
+        if "added_r2" in part:
+            row["mean added R²"] = f"{part.added_r2.mean():.4f}" if part.added_r2.count() else ""
+        rows.append(row)
+    return pd.DataFrame(rows)

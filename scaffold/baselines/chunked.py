@@ -117,10 +117,10 @@ class OnlineChunked(Online):
         self.sleeps = settings.sleep.replays > 0
         self.rng = subject.rng("chunked detector")
 
-    def symbols(self, runs: Array) -> Array:
+    def symbols(self, runs: Array, breaks: Array | bool = False) -> Array:
         if self.detector is None:
             return super().symbols(runs)
-        tagged = tags.context_tags(runs, self.detector(runs), self.options.tag)
+        tagged = tags.context_tags(runs, self.detector(runs, breaks), self.options.tag, breaks)
         return np.stack([runs.ravel(), tagged.ravel()])
 
     def sleep(self) -> None:
@@ -131,25 +131,31 @@ class OnlineChunked(Online):
         self.rate_setting = f"{self.options.prefix}.rate_after_sleep"
         if not self.sleeps or (self.detector and not self.options.retag):
             return
-        runs, tokens = self.latest(self.options.replayed), len(self.schedule.tokens)
-        distances = tags.cosine_distances(self.states(runs).reshape(*runs.shape, -1))
-        marks = tags.mark_boundaries(distances, self.options.boundary, self.options.threshold)
+        (runs, breaks), tokens = self.latest(self.options.replayed), len(self.schedule.tokens)
+        distances = tags.cosine_distances(
+            self.states(runs, breaks).reshape(*runs.shape, -1), breaks
+        )
+        marks = tags.mark_boundaries(
+            distances, self.options.boundary, self.options.threshold, breaks
+        )
         if self.options.detector == "table":
-            self.detector = tags.table_detector(runs, marks, tokens)
+            self.detector = tags.table_detector(runs, marks, tokens, breaks)
         else:
             units, optimiser = (
                 self.options.detector_units,
                 self.optimiser._replace(rate=self.options.detector_rate),
             )
-            self.detector = tags.rnn_detector(runs, marks, tokens, units, optimiser, self.rng)
+            self.detector = tags.rnn_detector(
+                runs, marks, tokens, units, optimiser, self.rng, breaks
+            )
         self.network = self.both_layers
 
         night = {
             "item": runs,
             "distance": distances,
             "marked": marks,
-            "detected": self.detector(runs),
-            "tag": self.symbols(runs)[TAG],
+            "detected": self.detector(runs, breaks),
+            "tag": self.symbols(runs, breaks)[TAG],
         }
         self.record.details["chunks"] = {
             name: (("step",), values.ravel()[-RECORDED_ITEMS:].copy())

@@ -20,9 +20,9 @@ class Counts(Learner):
     def learn(self, schedule: Schedule, settings: Settings, subject: Subject) -> Record:
         table: dict[tuple[int, ...], list[float]] = {}
         unseen, scores = [0.0] * len(schedule.tokens), []
-        for phase in schedule.awake:
+        for phase, runs in schedule.questions(self.order):
             weights = []
-            for run in schedule.questions(phase, self.order):
+            for run in runs:
                 # What a probe teaches is written beside the table, and thrown away.
                 known = ChainMap({}, table) if isinstance(phase, Probe) else table
                 for context, answer in run:

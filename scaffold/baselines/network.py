@@ -9,7 +9,7 @@ import numpy as np
 from scaffold.baselines import bptt
 from scaffold.core.errors import InputError
 from scaffold.core.lanes import zeros
-from scaffold.core.schedule import Array
+from scaffold.core.schedule import Array, since_break
 
 Start = Literal["zero", "final", "aligned"]
 
@@ -123,7 +123,7 @@ class Network:
         return scores, states
 
 
-def separate(begins: Array, steps: int) -> Array:
+def separate(begins: Array, steps: int | Array) -> Array:
     """Trials that each start from a zero state."""
     trials = np.empty(len(begins), bptt.TRIAL)
     trials["begin"], trials["steps"], trials["carry"] = begins, steps, -1
@@ -140,7 +140,7 @@ def sliding(ends: Array, seen: Array, window: int, start: Start) -> Array:
     return trials
 
 
-def each_item(runs: Array, window: int, start: Start) -> Array:
+def each_item(runs: Array, window: int, start: Start, breaks: Array | bool = False) -> Array:
     """A trial that ends on each item of the (run, position) array."""
-    index = np.arange(runs.size)
-    return sliding(index + 1, index % runs.shape[1] + 1, window, start)
+    seen = since_break(np.broadcast_to(breaks, runs.shape)).ravel()
+    return sliding(np.arange(runs.size) + 1, seen + 1, window, start)

@@ -61,10 +61,14 @@ def _answer_streams(schedule: Schedule, ngram: Ngram) -> list[Array]:
     for phase in schedule.awake:
         runs = [np.array(run, np.int64) for run in schedule.sequences(phase)]
         if isinstance(phase, Wake):
-            answer, contexts = read(tree, contexts, runs[0], 0)
+            parts = []
+            for number, run in enumerate(runs):
+                afresh = number or 0 in phase.breaks
+                part, contexts = read(tree, np.array([ROOT]) if afresh else contexts, run, 0)
+                parts.append(part)
         else:
-            answer = np.concatenate([read_probe(tree, run, 0) for run in runs])
-        answers.append(answer)
+            parts = [read_probe(tree, run, 0) for run in runs]
+        answers.append(np.concatenate(parts))
     return answers
 
 

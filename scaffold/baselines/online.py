@@ -5,7 +5,7 @@ import numpy as np
 from scaffold.baselines.bptt import Optimiser
 from scaffold.baselines.network import Diverged, Network, each_item, separate, sliding
 from scaffold.baselines.recurrent import Recurrent
-from scaffold.core.schedule import Array, Probe, Record, Schedule, Sleep, Wake
+from scaffold.core.schedule import Array, Probe, Record, Schedule, Sleep, Wake, joined, since_break
 
 RECORDED_ITEMS = 240  # whose hidden states are kept, from the end of the first wake phase
 
@@ -21,10 +21,11 @@ class Online:
         self.optimiser = Optimiser(options.rate, options.momentum, options.clip)
         self.rate_setting = f"{options.prefix}.rate"
         self.memory = np.empty((0, 0), np.int16)  # the runs of the wake phases so far
+        self.breaks = np.empty((0, 0), bool)  # which of their items come after a break
         self.activity = network.blank(options.window)  # carried from one wake phase to the next
         self.record = Record([], log_probabilities=True)
 
-    def symbols(self, runs: Array) -> Array:
+    def symbols(self, runs: Array, breaks: Array | bool = False) -> Array:
         """The one-hot inputs, (channel, item). None may depend on a later item of its run."""
         return runs.reshape(1, -1)
 
@@ -55,15 +56,19 @@ class Online:
         cue = self.schedule.cue
         axis = 1 if cue is None else 0
         self.memory = runs if first else np.concatenate([self.memory, runs], axis)
+        breaks = joined([phase])[1][None] if cue is None else np.zeros(runs.shape, bool)
+        self.breaks = breaks if first else np.concatenate([self.breaks, breaks], axis)
         if cue is None:
-            scores = self._train_stream(self.network, self.memory, runs.size, self.activity)
+            scores = self._train_stream(
+                self.network, self.memory, runs.size, self.activity, self.breaks
+            )
         else:
             scores = self.network.train(*self._cues(runs, cue), runs[:, -1], self.optimiser)
         if first:
-            shown = self.latest(RECORDED_ITEMS)
+            shown, breaks = self.latest(RECORDED_ITEMS)
             self.record.details["hidden"] = {
                 "item": (("step",), shown.ravel()),
-                "state": (("step", "unit"), self.states(shown)),
+                "state": (("step", "unit"), self.states(shown, breaks)),
             }
         return scores
 
@@ -78,31 +83,37 @@ class Online:
             ]
         )
 
-    def latest(self, items: int) -> Array:
-        """The last items of the stream, or the last whole episodes that have about as many."""
-        if self.schedule.cue is None:
-            return self.memory[:, -items:]
-        return self.memory[-max(1, items // self.memory.shape[1]) :]
+    def latest(self, items: int) -> tuple[Array, Array]:
+        """The last items of the stream, or whole episodes with about as many; and their breaks."""
+        episodes = max(1, items // self.memory.shape[1])
+        part = np.s_[:, -items:] if self.schedule.cue is None else np.s_[-episodes:, :]
+        return self.memory[part], self.breaks[part]
 
-    def states(self, runs: Array) -> Array:
+    def states(self, runs: Array, breaks: Array) -> Array:
         """The hidden state after each item, read as it would be awake but with no learning."""
         if self.schedule.cue is None:
-            trials = each_item(runs, self.options.window, self.options.start)
+            trials = each_item(runs, self.options.window, self.options.start, breaks)
         else:
             trials = each_item(runs, 1, "final")
-        return self.network.states(self.symbols(runs), trials)
+        return self.network.states(self.symbols(runs, breaks), trials)
 
     def _cues(self, episodes: Array, cue: int) -> tuple[Array, Array]:
         return self.symbols(episodes[:, :cue]), separate(np.arange(len(episodes)) * cue, cue)
 
     def _train_stream(
-        self, network: Network, stream: Array, new: int, activity: Array | None = None
+        self,
+        network: Network,
+        stream: Array,
+        new: int,
+        activity: Array | None = None,
+        breaks: Array | bool = False,
     ) -> Array:
         """Predict and learn the last `new` items of a single run."""
         asked = np.arange(stream.size - new, stream.size)
-        trials = sliding(asked, asked, self.options.window, self.options.start)
+        seen = since_break(np.broadcast_to(breaks, stream.shape))[0, asked]
+        trials = sliding(asked, seen, self.options.window, self.options.start)
         return network.train(
-            self.symbols(stream),
+            self.symbols(stream, breaks),
             trials,
             stream[0, asked],
             self.optimiser,

@@ -6,7 +6,7 @@ from scaffold.baselines.network import TOKEN, Layer, Network, Start, separate
 from scaffold.baselines.online import Online
 from scaffold.baselines.recurrent import CLIP, RATE, START, UNITS, WINDOW, Recurrent
 from scaffold.core.learner import Cost
-from scaffold.core.schedule import Record, Schedule
+from scaffold.core.schedule import Record, Schedule, since_break
 from scaffold.core.seeds import Subject
 from scaffold.core.settings.section import Flat, setting
 from scaffold.core.settings.shared import Settings
@@ -89,8 +89,11 @@ class OnlineRnn(Online):
             return
         items, length, cue = self.memory.ravel(), self.memory.shape[1], self.schedule.cue
         if cue is None:
-            asked = np.arange(min(self.span, length - 1), length)
-            steps = min(asked[0], self.options.window)  # it sees no further back than when awake
+            seen = since_break(self.breaks[0])
+            # Between breaks a run may be short, and is replayed as far as it goes.
+            asked = np.flatnonzero(seen >= min(1 if self.breaks.any() else self.span, seen.max()))
+            # It sees no further back than when awake.
+            steps = np.minimum(seen[asked], min(self.span, self.options.window))
             trials = separate(asked - steps, steps)
         else:
             asked = np.arange(length - 1, len(items), length)

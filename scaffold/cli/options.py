@@ -17,9 +17,11 @@ log = logging.getLogger("scaffold")
 # Scripts override these by adding them again. With any other, the user may have meant both.
 LAST_WINS = ("--set", "--subjects", "--seed", "--engine", "--out", "--workers")
 # Written out, since importing what they list would make `--help` take seconds. A test compares.
-PROTOCOLS = "nrt, mirror, srtt, srtt-transfer, srtt-human, sequence, saffran, barascud, alroumi"
+PROTOCOLS = (
+    "nrt, nrt-human, mirror, srtt, srtt-transfer, srtt-human, sequence, saffran, barascud, alroumi"
+)
 LEARNERS = "spiking, rnn, chunked-rnn, ngram, counts"
-CONDITIONS = "sleep, wake, uncompressed, shuffled, no-depression, shuffled-weights"
+CONDITIONS = "sleep, wake, uncompressed, shuffled, no-depression, shuffled-weights, untrained"
 
 Protocol = Annotated[str, Argument(help=f"One of {PROTOCOLS}")]
 Out = Annotated[Path | None, Option(help="The output folder; by default under results/runs")]
@@ -43,12 +45,47 @@ def choices(
     sets: Annotated[
         list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting; repeatable")
     ] = None,
-    file: Annotated[str | None, Option(help="The tokens, for the sequence protocol")] = None,
-    column: Annotated[str | None, Option(help="The column of that file")] = None,
+    file: Annotated[
+        list[str] | None, Option(help="For sequence: a file, folder or pattern; repeatable")
+    ] = None,
+    column: Annotated[
+        str | None, Option(help="The column that has the tokens, by name or number")
+    ] = None,
+    participant: Annotated[
+        str | None, Option(help="The column that says whose trial it is")
+    ] = None,
+    session: Annotated[
+        str | None, Option(help="The column that changes where a night falls")
+    ] = None,
+    block: Annotated[str | None, Option(help="The column that changes at a break")] = None,
+    trial: Annotated[
+        str | None,
+        Option(help="The column that numbers trials, of which only the first row counts"),
+    ] = None,
+    where: Annotated[
+        list[str] | None, Option(metavar="COL=VALUE", help="Or COL!=VALUE: rows to use; repeatable")
+    ] = None,
+    rt: Annotated[str | None, Option(help="The column that has reaction times")] = None,
+    correct: Annotated[
+        str | None, Option(help="The column that says whether the response was correct")
+    ] = None,
 ) -> dict[str, Any]:
     """What to simulate, as arguments for `scaffold.run`."""
-    task = {"file": file, "column": column}
-    named = [f"task.{name}={value}" for name, value in task.items() if value is not None]
+    task = {
+        "file": file,
+        "column": column,
+        "participant": participant,
+        "session": session,
+        "block": block,
+        "trial": trial,
+        "where": where,
+        "rt": rt,
+        "correct": correct,
+    }
+    settings = assignments("--set", sets)
+    for name, value in task.items():
+        if value and settings.setdefault(f"task.{name}", value) != value:
+            _given_twice(f"--{name}", f"task.{name}")
     return {
         "learners": learners or None,
         "conditions": conditions or None,
@@ -56,7 +93,7 @@ def choices(
         "seed": seed,
         "engine": engine,
         "model": model,
-        "settings": assignments("--set", [*(sets or []), *named]),
+        "settings": settings,
     }
 
 
@@ -95,7 +132,9 @@ class Command(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         _, _, given = self.make_parser(ctx).parse_args(list(args))
         for option in dict.fromkeys(given):
-            if given.count(option) > 1 and not (option.multiple or getattr(option, "is_flag", 0)):
+            if given.count(option) > 1 and not (
+                option.multiple or getattr(option, "is_flag", False)
+            ):
                 _given_twice(option.opts[0], option.opts[0])
         return super().parse_args(ctx, args)
 

@@ -24,10 +24,12 @@ MAX_TOKENS = 500
 
 @dataclass(frozen=True)
 class Wake:
-    """Trials that teach. The wake phases of a stream continue one another."""
+    """Trials that teach. The wake phases of a stream continue one another, except at a break."""
 
     items: Array  # a stream (item,), or episodes (episode, position)
     labels: Mapping[str, Array] = field(default_factory=dict)  # for analysis, one value a trial
+    breaks: Sequence[int] | Array = ()  # trials of a stream that start with no recent items in mind
+    name: str = ""  # in place of `training`, `retest` and so on
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,7 @@ class Schedule:
     tokens: Sequence[str]
     phases: Sequence[Phase]
     cue: int | None = None  # items of an episode shown before the question; None for a stream
+    guesses: Sequence[int] = ()  # shorter cues, after which the learner guesses without feedback
 
     def __post_init__(self) -> None:
         if not 2 <= len(self.tokens) <= MAX_TOKENS:
@@ -92,7 +95,7 @@ class Schedule:
             owner = _wake_name(wakes) if any(isinstance(p, Wake) for p in day) else "rest"
             for phase in day:
                 if isinstance(phase, Wake):
-                    name = owner = _wake_name(wakes)
+                    name = owner = phase.name or _wake_name(wakes)
                     wakes += 1
                 else:
                     name = f"{owner}.{phase.name}"
@@ -121,7 +124,7 @@ class Schedule:
     def sequences(self, phase: Wake | Probe) -> list[Array]:
         """The phase's unbroken runs of items."""
         if isinstance(phase, Wake) and self.cue is None:
-            return [phase.items]
+            return np.split(phase.items, [trial for trial in phase.breaks if trial])
         return list(phase.items)
 
     def targets(self, phase: Wake | Probe) -> Array:
@@ -130,28 +133,21 @@ class Schedule:
             return np.concatenate(phase.items if isinstance(phase, Probe) else [phase.items])
         return np.asarray(phase.items)[:, -1]
 
-    def questions(self, phase: Wake | Probe, look_back: int) -> Iterator[list[Question]]:
-        """Run by run: for each trial, up to `look_back` items before it, and its answer."""
-        cue = self.cue_of(phase)
-        before = self._carried_into(phase, look_back)
-        for run in self.sequences(phase):
-            items = (*before, *np.asarray(run).tolist())
-            if cue is None:
-                asked = range(len(before), len(items))
-                yield [(items[max(n - look_back, 0) : n], items[n]) for n in asked]
-            else:
-                yield [(items[max(cue - look_back, 0) : cue], items[-1])]
-            before = []
-
-    def _carried_into(self, phase: Wake | Probe, count: int) -> list[int]:
-        """The last items of the stream that this phase continues."""
-        items: list[int] = []
-        for wake in self.awake if isinstance(phase, Wake) and self.cue is None and count else []:
-            if wake is phase:
-                break
-            if isinstance(wake, Wake):
-                items = [*items, *wake.items[-count:].tolist()][-count:]
-        return items
+    def questions(self, look_back: int) -> Iterator[tuple[Wake | Probe, list[list[Question]]]]:
+        """Each phase with its runs. A question is up to `look_back` items, and the answer."""
+        recent: tuple[int, ...] = ()
+        for phase in self.awake:
+            cue, runs = self.cue_of(phase), []
+            continues = isinstance(phase, Wake) and cue is None and 0 not in phase.breaks
+            for number, run in enumerate(self.sequences(phase)):
+                items = (*(recent if continues and not number else ()), *np.asarray(run).tolist())
+                if cue is None:
+                    asked = range(len(items) - len(run), len(items))
+                    runs.append([(items[max(n - look_back, 0) : n], items[n]) for n in asked])
+                else:
+                    runs.append([(items[max(cue - look_back, 0) : cue], items[-1])])
+            recent = items[max(len(items) - look_back, 0) :] if isinstance(phase, Wake) else recent
+            yield phase, runs
 
     def unlabelled(self) -> Self:
         """The schedule as a learner gets it, without what would give the rule away."""
@@ -160,6 +156,10 @@ class Schedule:
 
     def _check(self, name: str, phase: Wake | Probe) -> None:
         cue = self.cue_of(phase)
+        if isinstance(phase, Wake) and len(phase.breaks):
+            steps = np.diff([-1, *phase.breaks, len(phase.items)])
+            if cue is not None or steps.min() < 1:
+                raise InputError(f"Phase {name}: breaks are trials of a stream, in rising order.")
         if cue is None:
             runs = self.sequences(phase)
             if not runs or any(np.ndim(run) != 1 or not len(run) for run in runs):
@@ -185,6 +185,18 @@ class Schedule:
                     f"Phase {name}: label {label!r} has {len(values)} values "
                     f"for {len(items)} trials."
                 )
+
+
+def joined(wakes: Sequence[Wake]) -> tuple[Array, Array]:
+    """The items of these phases as one stream, and whether each comes after a break."""
+    breaks = [np.isin(np.arange(len(wake.items)), wake.breaks) for wake in wakes]
+    return np.concatenate([wake.items for wake in wakes]), np.concatenate(breaks)
+
+
+def since_break(breaks: Array) -> Array:
+    """How many items come before each in its unbroken run, along the last axis."""
+    place = np.arange(breaks.shape[-1])
+    return place - np.maximum.accumulate(np.where(breaks, place, 0), axis=-1)
 
 
 def _wake_name(index: int) -> str:

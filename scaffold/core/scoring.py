@@ -1,12 +1,14 @@
 """From a learner's scores to marked trials, and from those to the task's measures."""
 
 import math
+from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from scaffold.core.calibration import calibrated_surprise, even_belief, surprise_by_run
 from scaffold.core.errors import InputError
-from scaffold.core.schedule import Probe, Record, Schedule, Trials, Wake
+from scaffold.core.schedule import Array, Probe, Record, Schedule, Trials, Wake
 from scaffold.core.settings.section import under
 from scaffold.core.task import Task
 
@@ -15,8 +17,6 @@ Measures = dict[str, dict[str, float]]  # by wake phase
 
 def mark(schedule: Schedule, record: Record) -> dict[str, Trials]:
     """Compare a learner's scores with the answers, phase by phase."""
-    if not isinstance(record, Record):
-        raise InputError(f"A learner returns a scaffold.Record, not {type(record).__name__}.")
     if len(record.scores) != len(schedule.awake):
         raise InputError(
             f"The learner scored {len(record.scores)} phases, not {len(schedule.awake)}."
@@ -46,6 +46,28 @@ def mark(schedule: Schedule, record: Record) -> dict[str, Trials]:
             "surprise": surprise,
         }
     return marked
+
+
+def sole(named: Array) -> Array:
+    """For each row of (trial, token) choices: its one token, or -1 if it has none or several."""
+    return np.where(named.sum(axis=1) == 1, named.argmax(axis=1), -1).astype(np.int16)
+
+
+def with_guesses(record: Record, schedule: Schedule, learn: Callable[[Schedule], Record]) -> Record:
+    """A learner that makes no silent guesses itself is run again for each, with that shorter cue.
+
+    Its guess is a token that it finds likelier than not, or else that alone has the top score.
+    """
+    columns = [dict(each) for each in record.columns or [{}] * len(schedule.awake)]
+    for cue in schedule.guesses:
+        if not any(f"guess_{cue}" in each for each in columns):
+            other = learn(replace(schedule, cue=cue, guesses=()))
+            for each, scores in zip(columns, map(np.asarray, other.scores), strict=True):
+                top = scores == scores.max(axis=1, keepdims=True)
+                each[f"guess_{cue}"] = sole(
+                    scores > -math.log(2) if other.log_probabilities else top
+                )
+    return replace(record, columns=columns)
 
 
 def measure(task: Task, schedule: Schedule, trials: dict[str, Trials]) -> Measures:

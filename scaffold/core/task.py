@@ -1,7 +1,7 @@
 """What every task has: its settings, a schedule for each subject, and its measures."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -59,9 +59,17 @@ class Task(Section):
         """The names of its settings that others have made meaningless."""
         return set()
 
-    def attachments(self) -> dict[str, "pd.DataFrame"]:
-        """Tables of text to keep with a result."""
+    def subject_labels(self) -> dict[str, str]:
+        """Text for the summary about the subject that this is `for_subject`."""
         return {}
+
+    def rows(self) -> "pd.DataFrame | None":
+        """The user's own table, if the trials have a label `row` that points into it."""
+        return None
+
+    def notices(self, subjects: int) -> Iterator[str]:
+        """What the user should know before a run."""
+        yield from ()
 
     def inputs(self) -> dict[str, str]:
         """The SHA-256 of each file that the task reads."""
@@ -89,7 +97,7 @@ class Task(Section):
         return measures
 
     def measure_subject(self, phases: Sequence[Trials]) -> dict[str, float]:
-        """Measures of all wake phases together. They join the last one's, and may add columns."""
+        """Measures of all wake phases together. They go in the last one's row of the summary."""
         return {}
 
     def _trials_to_criterion(self, trials: Trials) -> float:

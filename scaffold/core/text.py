@@ -5,17 +5,34 @@ from pathlib import Path
 from scaffold.core.errors import InputError
 
 MAX_BYTES = 200_000_000
+WINDOWS = "windows-1252"
 
 
-def read_text(path: Path) -> str:
+def read_bytes(path: Path) -> bytes:
     try:
         if (size := path.stat().st_size) > MAX_BYTES:
             raise InputError(f"{path} has {size:,} bytes; the limit is {MAX_BYTES:,}.")
-        text = path.read_text(encoding="utf-8-sig")
+        return path.read_bytes()
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
-        raise InputError(f'{path} is not UTF-8 text. Save it as UTF-8 ("CSV UTF-8" in Excel).')
-    return text
+
+
+def decode(data: bytes, path: Path) -> tuple[str, str]:
+    """The text, with Unix line ends, and the name of its encoding."""
+    from bs4 import UnicodeDammit  # slow to import, and most commands read no file
+
+    # A fixed order: what a byte-order mark says, UTF-8, Windows. Detectors that go by the
+    # statistics of languages garble short lists of tokens, which are no language.
+    found = UnicodeDammit(data or b"\n", user_encodings=["utf-8", WINDOWS])
+    text, encoding = found.unicode_markup or "", found.original_encoding or ""
+    known = encoding.startswith(("utf", WINDOWS)) and not found.contains_replacement_characters
+    if not known or "\0" in text:
+        raise InputError(
+            f"{path} is not text in UTF-8, UTF-16 or Windows-1252. "
+            'Save it as UTF-8 ("CSV UTF-8" in Excel).'
+        )
+    return text.replace("\r\n", "\n").replace("\r", "\n"), encoding
+
+
+def read_text(path: Path) -> str:
+    return decode(read_bytes(path), path)[0]

@@ -88,7 +88,7 @@ def errors(result: Result, window: int | None = None, ax: Axes | None = None) ->
 def criterion(result: Result, phase: str | None = None, ax: Axes | None = None) -> Figure:
     """Kaplan–Meier curves of the share of subjects at criterion; by default in the last phase."""
     figure, ax = axes(ax)
-    rows = _rows(result, phase)
+    rows = statistics.counted(_rows(result, phase))
     for (learner, condition), group in rows.groupby(["learner", "condition"], sort=False):
         trials, share = statistics.kaplan_meier(group)
         steps = [0, *trials, group.trials.max()], [0, *share, share[-1]]

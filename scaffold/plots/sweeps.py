@@ -18,11 +18,12 @@ MAX_PANELS = 24
 
 def rows_for(result: Result, measure: str, where: dict[str, Any]) -> pd.DataFrame:
     """The summary of the last phase, unless `where` names another. `reached` is a measure too."""
-    rows = statistics.counted(result.summary)
+    rows = result.summary
     if measure == "trials_to_criterion":
         raise InputError("A mean would drop the subjects that never learn: plot 'reached' instead.")
     where = {key.split("+")[0]: value for key, value in where.items()}
     rows = rows if "phase" in where else statistics.last_phase(rows)
+    rows = statistics.counted(rows)
     for column in (measure, *where):
         if column not in rows:
             raise unknown("summary column", column, rows)

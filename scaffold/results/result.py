@@ -13,7 +13,7 @@ import xarray as xr
 from scaffold import statistics
 from scaffold.core.errors import InputError, unknown
 from scaffold.core.learner import Learner
-from scaffold.results import storage, tables
+from scaffold.results import predictions, storage, tables
 
 LEVELS = ["learner", "condition", "phase"]
 
@@ -127,6 +127,22 @@ class Result:
         parts = {path: tables.trial_rows(self.group(*path), self.tokens) for path in paths}
         return pd.concat(parts, names=LEVELS).reset_index(LEVELS).reset_index(drop=True)
 
+    @cached_property
+    def predictions(self) -> pd.DataFrame:
+        """For `sequence`: your own rows with predictions, once for each learner and condition."""
+        rows, parts = predictions.unpack(self.tree), []
+        for learner, condition in self.groups:
+            phases = [self.trials(learner, condition, p) for p in self.phases(learner, condition)]
+            parts.append(
+                predictions.beside(rows[condition], phases, self.tokens, learner, condition)
+            )
+        return pd.concat(parts, ignore_index=True)
+
+    @property
+    def comparison(self) -> pd.DataFrame:
+        """With reaction times: how much of each participant's variance each learner explains."""
+        return predictions.comparison(self.summary)
+
     def details(self, learner: str, condition: str, group: str, subject: int = 0) -> xr.Dataset:
         """What a learner recorded of one subject's insides.
 
@@ -202,6 +218,10 @@ class Result:
         made = {"summary.csv": self.summary}
         if self.axes:
             made["statistics.csv"] = statistics.describe(self.summary)
+        if predictions.GROUP in self.tree.children:
+            made["predictions.csv"] = self.predictions
+        if "added_r2" in self.summary:
+            made["comparison.csv"] = self.comparison
         texts = {name: tables.csv_text(table) for name, table in made.items()}
         folder = Path(folder).expanduser()
         storage.write(folder, self.tree, texts | {"settings.toml": self.tree.attrs["settings"]})

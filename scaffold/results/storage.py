@@ -16,8 +16,10 @@ FORMAT_VERSION = 1
 MAIN, JOBS, FIGURES = "run.nc", "scaffold-jobs", "figures"
 
 
-def file_names(sweep: bool) -> list[str]:
-    return [MAIN, "settings.toml", "summary.csv", *(["statistics.csv"] if sweep else [])]
+def file_names(sweep: bool, own_rows: bool) -> list[str]:
+    """The files that a result may have, to check for before the work."""
+    names = [MAIN, "settings.toml", "summary.csv"]
+    return names + (["statistics.csv"] if sweep else ["predictions.csv"] if own_rows else [])
 
 
 def read(folder: str | Path) -> tuple[xr.DataTree, Path]:

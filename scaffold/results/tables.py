@@ -1,5 +1,6 @@
 """A result's arrays as tidy tables."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,7 +8,8 @@ import pandas as pd
 import xarray as xr
 
 INDEX = ["learner", "condition", "subject", "phase"]
-COUNTS = ("trials_to_criterion", "trials")
+COUNTS = ("trials_to_criterion", "trials", "insight", "responses_needed", "early_solver")
+FORMULA = r"^(?![+-]?\d*[.,]?\d+(?:[eE][+-]?\d+)?$)(?=[=+\-@\t\r])"  # but not a number
 
 
 def axes_of(tree: xr.DataTree) -> list[str]:
@@ -31,15 +33,26 @@ def trial_rows(trials: xr.Dataset, tokens: Sequence[str]) -> pd.DataFrame:
     rows = trials.drop_vars(by_slot).to_dataframe(["subject", "trial"]).reset_index()
     names = np.array([*tokens, ""], object)
     if "episode" in trials:
-        items = trials["episode"].fillna(-1).values.astype(int).reshape(len(rows), -1)
-        rows["episode"] = [" ".join(episode).rstrip() for episode in names[items]]
+        episodes = trials["episode"].fillna(-1).values.astype(int).reshape(len(rows), -1)
+        rows["episode"] = [" ".join(episode).rstrip() for episode in names[episodes]]
     if "completion" in by_slot:
         rows["completion"] = trials["completion"].values[..., -1].ravel()
     rows = rows.dropna(subset="target").astype({"correct": bool})  # subjects differ in length
-    return rows.assign(**{name: names[rows[name].astype(int)] for name in ("target", "predicted")})
+    items = rows.filter(regex=r"^(target|predicted|guess_\d+)$").astype(int)
+    return rows.assign(**{name: names[items[name]] for name in items})
 
 
 def csv_text(table: pd.DataFrame) -> str:
     """With an apostrophe before text that a spreadsheet would take for a formula."""
-    safe = table.replace(r"^([=+\-@\t\r])", r"'\1", regex=True)
-    return safe.to_csv(index=False, lineterminator="\n")
+
+    def safe(values: pd.Series) -> pd.Series:
+        if pd.api.types.is_numeric_dtype(values):
+            return values
+        risky = [
+            text for text in values.unique() if isinstance(text, str) and re.match(FORMULA, text)
+        ]
+        return values.replace({text: f"'{text}" for text in risky}) if risky else values
+
+    header = list(safe(pd.Series(table.columns)))
+    escaped = table.assign(**{str(name): safe(table[name]) for name in table})
+    return escaped.to_csv(index=False, header=header, lineterminator="\n")

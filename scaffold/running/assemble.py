@@ -9,6 +9,7 @@ import numpy as np
 import xarray as xr
 
 from scaffold.core.schedule import Array
+from scaffold.results import predictions
 from scaffold.results.result import Result
 from scaffold.results.storage import FORMAT_VERSION
 from scaffold.running import provenance
@@ -35,8 +36,12 @@ def assemble(experiment: Experiment, outcomes: Mapping[str, Outcome]) -> Result:
     ]
     root.attrs = {"format_version": FORMAT_VERSION, "failures": json.dumps(failures)}
     root.attrs |= provenance.attributes(experiment)
-    tree = xr.DataTree.from_dict({"/": root, **_groups(request, pairs)})
-    return Result(tree, learners=request.learners)
+    groups = _groups(request, pairs)
+    tasks = {group.condition: group.settings.task for group in experiment.groups}
+    rows = {name: table for name, task in tasks.items() if (table := task.rows()) is not None}
+    if rows and not request.axes:
+        groups[predictions.GROUP] = predictions.pack(rows)
+    return Result(xr.DataTree.from_dict({"/": root, **groups}), learners=request.learners)
 
 
 def _summary(request: Request, pairs: Pairs) -> xr.Dataset:
@@ -50,7 +55,7 @@ def _summary(request: Request, pairs: Pairs) -> xr.Dataset:
         cell = (group.point, learners.index(group.learner), conditions.index(group.condition))
         drawn = {key: job.settings.by_key[key] for key in request.drawn}
         for phase, measures in outcome.measures.items():
-            for name, value in (measures | drawn).items():
+            for name, value in (measures | drawn | job.settings.task.subject_labels()).items():
                 if name not in columns:
                     text = isinstance(value, str)
                     columns[name] = np.full(shape, "", object) if text else np.full(shape, np.nan)

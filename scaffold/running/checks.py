@@ -12,6 +12,7 @@ from scaffold.core.errors import InputError
 from scaffold.core.schedule import Wake
 from scaffold.core.settings.section import Flat, without
 from scaffold.core.settings.shared import PAIR
+from scaffold.core.task import Task
 from scaffold.running.experiment import Experiment, Group
 from scaffold.running.fingerprint import digest
 
@@ -24,12 +25,14 @@ def review(experiment: Experiment, explicit: Collection[str]) -> list[str]:
     request, effect = experiment.request, {}
     acting: set[str] = set()
     notices: list[str] = []
+    tasks: dict[int, Task] = {}
     for group in experiment.groups:
         schedule, learner = experiment.schedule(group.settings), experiment.learner(group)
         values = in_effect(experiment, group)
         effect[group.point, group.learner, group.condition] = digest(values)
         acting |= values.keys() - group.overlay.keys()
         chosen = request.fixed | request.points[group.point] | group.overlay
+        tasks[id(group.settings.task)] = group.settings.task
         notices += learner.notices(schedule, group.settings, chosen)
     for key in request.varied:
         if key not in acting:
@@ -37,6 +40,7 @@ def review(experiment: Experiment, explicit: Collection[str]) -> list[str]:
                 f"{key} is varied, but means nothing to {', '.join(request.learners)} with this "
                 "task, these conditions and the other settings. Is a --learner missing?"
             )
+    notices[:0] = (line for task in tasks.values() for line in task.notices(request.run.subjects))
     notices += _flat_axes(experiment, effect)
     notices += _same_conditions(experiment, effect)
     notices += _idle_settings(experiment, acting, explicit)

@@ -46,7 +46,8 @@ def default_folder(experiment: Experiment) -> Path:
 def claim(folder: Path, experiment: Experiment, overwrite: bool) -> Iterator[Journal]:
     """The folder's journal. A sweep keeps it; a run removes it once all is done and saved."""
     saved, jobs = (folder / storage.MAIN).exists(), folder / storage.JOBS
-    names = storage.file_names(bool(experiment.request.axes))
+    own_rows = experiment.groups[0].settings.task.rows() is not None
+    names = storage.file_names(bool(experiment.request.axes), own_rows)
     storage.refuse_users_files(folder, names)
     if saved and not overwrite:
         if obstacle := _obstacle(folder, experiment):

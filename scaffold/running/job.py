@@ -8,7 +8,7 @@ from scaffold.core import scoring
 from scaffold.core.errors import InputError
 from scaffold.core.learner import Cost, Learner
 from scaffold.core.machine import require_memory
-from scaffold.core.schedule import Details
+from scaffold.core.schedule import Details, Record, Schedule
 from scaffold.core.seeds import Subject
 from scaffold.core.settings.shared import Settings
 from scaffold.core.sources import package_hash
@@ -56,7 +56,14 @@ def do_all(jobs: Sequence[Job], memory: float | None = None) -> list[Outcome]:
 def do(job: Job) -> Outcome:
     task = job.settings.task
     schedule = task.schedule(job.subject.rng("stimuli"))
-    record = job.learner.learn(schedule.unlabelled(), job.settings, job.subject)
+
+    def learn(schedule: Schedule) -> Record:
+        record = job.learner.learn(schedule.unlabelled(), job.settings, job.subject)
+        if not isinstance(record, Record):
+            raise InputError(f"A learner returns a scaffold.Record, not {type(record).__name__}.")
+        return record
+
+    record = scoring.with_guesses(learn(schedule), schedule, learn)
     trials = scoring.mark(schedule, record)
     outcome = Outcome(scoring.measure(task, schedule, trials))
     if job.keep == "all":

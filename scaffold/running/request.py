@@ -98,7 +98,11 @@ class Request:
                 f"{MAX_POINTS:,} and {MAX_JOBS:,}. Vary fewer values, or lower run.subjects."
             )
         for name in (*self.learners, *self.conditions):
-            if not name or "/" in name or name in ("learner", "condition", "subject", "phase"):
+            if (
+                not name
+                or "/" in name
+                or name in ("learner", "condition", "subject", "phase", "input_rows")
+            ):
                 raise InputError(f"{name!r} cannot name a learner or a condition.")
 
     def _typed(self, axis: str, listed: list[Any], first: Flat) -> list[Any]:

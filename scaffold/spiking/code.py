@@ -11,7 +11,7 @@ from typing import Self
 
 import numpy as np
 
-from scaffold.core.schedule import Array, Schedule, Wake
+from scaffold.core.schedule import Array, Probe, Schedule, Wake, joined, since_break
 from scaffold.core.settings.shared import Settings
 
 FREE = -1  # the kind of a slot that has no remembered item
@@ -30,18 +30,18 @@ class Code:
     @classmethod
     def of(cls, schedule: Schedule, settings: Settings) -> Self:
         context, alphabet = settings.hippocampus.context, len(schedule.tokens)
+        runs: list[tuple[Array, Array | None]]
         if schedule.cue is None:
             slots = settings.replay.span + 1
-            wakes = [p.items for p in schedule.awake if isinstance(p, Wake)]
-            runs = [run for p in schedule.awake if not isinstance(p, Wake) for run in p.items]
-            runs += [np.concatenate(wakes)] if wakes else []
+            wakes = [p for p in schedule.awake if isinstance(p, Wake)]
+            runs = [(run, None) for p in schedule.awake if isinstance(p, Probe) for run in p.items]
+            runs += [joined(wakes)] if wakes and context else []
         else:
-            runs = [np.asarray(phase.items) for phase in schedule.awake]
-            slots = runs[0].shape[1]
+            runs = [(np.asarray(phase.items), None) for phase in schedule.awake]
+            slots = runs[0][0].shape[1]
         if context:
-            keys = np.unique(
-                np.concatenate([combinations(r, context, alphabet) for r in runs], None)
-            )
+            each = [combinations(items, context, alphabet, breaks) for items, breaks in runs]
+            keys = np.unique(np.concatenate(each, None))
         else:
             keys = np.arange(1, alphabet + 1)
         return cls(schedule.tokens, keys[keys > 0], context, slots, settings.hippocampus.assembly)
@@ -60,9 +60,9 @@ class Code:
         powers = (len(self.tokens) + 1) ** np.arange(self.context + 1)
         return np.searchsorted(powers, self.keys, "right")
 
-    def kinds(self, items: Array) -> Array:
+    def kinds(self, items: Array, breaks: Array | None = None) -> Array:
         """The kind of each item of a stream or of episodes."""
-        keys = combinations(items, self.context, len(self.tokens))
+        keys = combinations(items, self.context, len(self.tokens), breaks)
         return np.where(keys > 0, np.searchsorted(self.keys, keys), FREE).astype(np.int32)
 
     def labels(self) -> tuple[Array, Array]:
@@ -100,18 +100,20 @@ class Code:
         return np.stack(blocks, axis=1).reshape(self.cells, -1)
 
 
-def combinations(items: Array, context: int, alphabet: int) -> Array:
+def combinations(items: Array, context: int, alphabet: int, breaks: Array | None = None) -> Array:
     """Each item and its context as the digits of one number, with digit 0 for "nothing yet".
 
-    The start of an episode is a context of its own. The first items of a stream have none, and
-    get the number 0.
+    The start of an episode is a context of its own, and so is a break. The first items of a stream
+    have none, and get the number 0.
     """
     digits = items.astype(np.int64) + 1
     keys = digits.copy()
+    breaks = np.zeros(items.shape[-1], bool) if breaks is None else breaks
+    seen = since_break(breaks)
     for back in range(1, context + 1):
-        keys[..., back:] += digits[..., :-back] * (alphabet + 1) ** back
+        keys[..., back:] += digits[..., :-back] * (alphabet + 1) ** back * (seen[back:] >= back)
     if items.ndim == 1:
-        keys[:context] = 0
+        keys[:context] *= np.logical_or.accumulate(breaks[:context])
     return keys
 
 

@@ -41,7 +41,9 @@ def estimate(schedule: Schedule, settings: Settings, usual: Cost) -> Cost:
     return Cost(
         seconds=_brian2_seconds(schedule, settings) if on_brian2 else fast,
         memory=usual.memory + memory + (2 * example if examples else 0),
-        kept=usual.kept + snapshots * by_assembly + examples * example,
+        kept=usual.kept
+        + (1 if record.cohort else examples) * snapshots * by_assembly
+        + examples * example,
         advice=f"Lower hippocampus.context, hippocampus.assembly or replay.span, which give "
         f"{cells:,} cells, or what record.* keeps.",
         kept_in_sweep=by_assembly,
@@ -67,7 +69,7 @@ def choose_engine(every: Sequence[Settings], run: Sequence[Case], local: bool) -
 
 def _events(schedule: Schedule, settings: Settings) -> tuple[int, int]:
     """Replay events asleep and awake."""
-    each_trial = 2 if settings.readout.review_rate else 1
+    each_trial = len(schedule.guesses) + (2 if settings.readout.review_rate else 1)
     return len(schedule.nights) * settings.sleep.replays, each_trial * schedule.trials
 
 

@@ -21,6 +21,11 @@ NOISY_RULES = {
 
 
 def for_task(task: Task, chosen: Flat) -> Flat:
+    many = isinstance(task, SequenceFile) and task.has_participants
+    return _by_kind(task, chosen) | ({"record.cohort": False} if many else {})
+
+
+def _by_kind(task: Task, chosen: Flat) -> Flat:
     match task:
         case StructureTask():
             # From the paradigm's own interval, so that `task.interval_ms` changes the slots.

@@ -49,7 +49,7 @@ class Spiking(Learner):
         "no-depression": {"stdp.a_minus": 0.0},
         "shuffled-weights": {"sleep.shuffle_weights": True},
     }
-    in_sweep: ClassVar[Flat] = {"record.subjects": 0, "record.snapshots": 1}
+    in_sweep: ClassVar[Flat] = {"record.subjects": 0, "record.snapshots": 1, "record.cohort": True}
 
     def learn(self, schedule: Schedule, settings: Settings, subject: Subject) -> Record:
         return Brain(schedule, settings, subject, self.readout).follow_schedule()

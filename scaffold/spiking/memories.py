@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from scaffold.core.errors import InputError, unknown
-from scaffold.core.schedule import Array, Probe, Schedule, Wake
+from scaffold.core.schedule import Array, Probe, Schedule, Wake, joined, since_break
 from scaffold.core.settings.shared import Settings
 from scaffold.spiking.code import FREE, Code
 from scaffold.spiking.plan import NEVER, pieces
@@ -18,31 +18,40 @@ def stretches(schedule: Schedule, code: Code, phase: Wake | Probe, before: Seque
         return code.kinds(np.asarray(phase.items))
     if isinstance(phase, Probe):
         return np.concatenate([_ending_on_each(code.kinds(run), code) for run in phase.items])
-    stream = np.concatenate([wake.items for wake in (*before, phase)])
-    return _ending_on_each(code.kinds(stream), code)[-len(phase.items) :]
+    items, breaks = joined([*before, phase])
+    return _ending_on_each(code.kinds(items, breaks), code, breaks)[-len(phase.items) :]
 
 
-def _ending_on_each(values: Array, code: Code) -> Array:
-    return sliding_window_view(
-        np.pad(values, (code.slots - 1, 0), constant_values=FREE), code.slots
-    )
+def _ending_on_each(kinds: Array, code: Code, breaks: Array | None = None) -> Array:
+    padded = np.pad(kinds, (code.slots - 1, 0), constant_values=FREE)
+    windows = sliding_window_view(padded, code.slots)
+    if breaks is None or not breaks.any():
+        return windows
+    return np.where(np.arange(code.slots)[::-1] <= since_break(breaks)[:, None], windows, FREE)
 
 
 def stored(
     schedule: Schedule, code: Code, before: Sequence[Wake], settings: Settings
 ) -> tuple[Array, Array]:
     """The (memory, slot) kinds that a night can replay, and which of them are cued."""
-    items = np.concatenate([wake.items for wake in before])
-    kinds = code.kinds(items)
+    (items, breaks), cue = joined(before), cued_tokens(settings, code)
     if schedule.cue is None:
-        if len(items) < code.slots + code.context:
+        seen = since_break(breaks)
+        # Between breaks a run may be short, and is replayed as far as it goes.
+        needed = 2 if breaks.any() else code.slots + code.context
+        last = np.flatnonzero(seen >= needed - 1)
+        if not len(last):
             raise InputError(
-                f"Sleep has {len(items)} tokens to replay, and needs at least "
-                f"{code.slots + code.context}: replay.span + hippocampus.context + 1."
+                f"Sleep has {seen.max() + 1} tokens to replay, and needs at least {needed}. "
+                "Give more before the night, or lower replay.span and hippocampus.context."
             )
-        kinds, items = (sliding_window_view(x[code.context :], code.slots) for x in (kinds, items))
-    cue = cued_tokens(settings, code)
-    cued = (items[:, : len(cue)] == cue).all(axis=1)
+        kinds = _ending_on_each(code.kinds(items, breaks), code, breaks)[last]
+        beginning = (last - np.minimum(seen[last], code.slots - 1))[:, None] + np.arange(len(cue))
+        cued = ((items.take(beginning, mode="clip") == cue) & (beginning <= last[:, None])).all(
+            axis=1
+        )
+    else:
+        kinds, cued = code.kinds(items), (items[:, : len(cue)] == cue).all(axis=1)
     if settings.sleep.cue_bias != 1 and cued.min() == cued.max():
         raise InputError(
             f"{'Every' if cued[0] else 'No'} memory of a subject begins with sleep.cued = "

@@ -17,6 +17,7 @@ class Recorder:
     def __init__(self, code: Code, settings: Settings, subject: Subject) -> None:
         self.code, self.settings = code, settings
         example = subject.number < settings.record.subjects
+        self.by_assembly = example or settings.record.cohort
         self.by_cell = example and code.cells <= settings.record.max_cells
         self.events = settings.record.events if example else 0
         self.cells = settings.record.cells if example else ()
@@ -29,6 +30,8 @@ class Recorder:
         return sorted({int(replays * share) for share in shares} - {0})
 
     def weights(self, weights: Array, night: int, replays: int) -> None:
+        if not self.by_assembly:
+            return
         code = self.code
         rows = weights.reshape(code.assemblies, code.assembly, -1).sum(axis=1)
         mean = rows.reshape(code.assemblies, -1, code.assembly) @ np.full(
@@ -62,6 +65,8 @@ class Recorder:
         self._keep(trace=(self._phase, event, *window), voltage=voltage.astype(np.float32))
 
     def details(self, readout_weights: Array | None) -> Details:
+        if not self.by_assembly:
+            return {}
         kept, (slot, item) = self._kept, self.code.labels()
         labels = {"slot": (("assembly",), slot), "item": (("assembly",), item)}
         labels["size"] = (("assembly",), np.full(len(slot), self.code.assembly))

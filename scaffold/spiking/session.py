@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from scaffold.core.schedule import Array, Probe, Trials, Wake
+from scaffold.core.scoring import sole
 from scaffold.spiking import memories
 from scaffold.spiking.code import FREE, Code
 from scaffold.spiking.plan import (
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 
 
 class Session:
-    """A trial is a few replay events: its question, then any review."""
+    """A trial is a few replay events: any silent guesses, its question, then any review."""
 
     def __init__(self, brain: "Brain", phase: Wake | Probe, name: str) -> None:
         self.brain, self.phase = brain, phase
@@ -46,12 +47,14 @@ class Session:
         brain.count[sort] += 1
         asked = Role.QUESTION if self.learns and options.rate else Role.SILENT
         # Each event of a trial: the name of its noise, its role, and how many items it replays.
-        events = [("noise", asked, self.cue)]
+        self.guesses = () if self.probe else schedule.guesses
+        events = [(f"guess {cue} noise", Role.SILENT, cue) for cue in self.guesses]
+        events.append(("noise", asked, self.cue))
         if self.learns and options.review_rate:
             events.append(("review noise", Role.REVIEW, code.slots))
         self.noise = [brain.subject.rng(f"{sort} {n}", brain.count[sort]) for n, _, _ in events]
         _, self.roles, self.shown = map(np.array, zip(*events, strict=True))
-        self.question = 0  # its place among them
+        self.question = len(self.guesses)  # its place among them
         brain.recorder.begin(name, len(self.truth), asleep=False)
 
     def answer(self) -> Trials:
@@ -91,9 +94,11 @@ class Session:
         asked = asked._replace(event=asked.event // each)
         self.brain.recorder.spikes(asked, first)
         completed = completion(asked, self.truth[trials], self.brain.code, self.cue)
-        return {name: values[self.question :: each] for name, values in responses.items()} | {
-            "completion": completed[:, -1] if self.brain.schedule.cue is None else completed
-        }
+        columns = {name: values[self.question :: each] for name, values in responses.items()}
+        columns["completion"] = completed[:, -1] if self.brain.schedule.cue is None else completed
+        for place, cue in enumerate(self.guesses):
+            columns[f"guess_{cue}"] = sole(self.readout.sure_of(responses["scores"][place::each]))
+        return columns
 
     def _events(self, plan: Plan, spikes: Spikes, trials: Array) -> Events:
         bounds = np.searchsorted(spikes.event, np.arange(len(plan) + 1, dtype=spikes.event.dtype))

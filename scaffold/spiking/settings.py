@@ -135,6 +135,7 @@ class Recording(Section):
 
     snapshots: int = setting(4, "Weight snapshots a night, closer together early on", ge=1, le=200)
     subjects: int = setting(1, "Subjects whose cell weights and spikes are kept", ge=0)
+    cohort: bool = setting(True, "Keep weights by assembly for all the other subjects too")
     max_cells: int = setting(3000, "Larger networks keep weights by assembly only", ge=0)
     events: int = setting(5, "Last events of each phase whose spikes are kept", ge=0, le=10**6)
     cells: tuple[Annotated[int, Field(ge=0)], ...] = setting(

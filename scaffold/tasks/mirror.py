@@ -12,6 +12,7 @@ from scaffold.core.schedule import Array, Phase, Probe, Schedule, Trials, Wake
 from scaffold.core.settings.section import setting
 from scaffold.core.task import Chained, Task, mean
 
+DIGITS = ["1", "4", "9"]
 COMPLETION_CUES = 120  # each held-out mirror is cued many times, because replay is noisy
 MAX_MIRRORS = 10**6
 
@@ -24,7 +25,7 @@ class Mirrored(Chained, Task):
 
     @property
     def tokens(self) -> list[str]:
-        return ["1", "4", "9"]
+        return DIGITS
 
     @property
     def half(self) -> int:
@@ -115,7 +116,7 @@ class NumberReduction(Mirrored):
     cue: int = setting(6, "Responses shown before the last is asked for", ge=1, le=6)
 
     def episodes(self) -> Array:
-        return _mirrored_responses()
+        return mirrored_responses()
 
 
 def reduce_digits(digits: Array) -> Array:
@@ -128,6 +129,6 @@ def reduce_digits(digits: Array) -> Array:
 
 
 @cache
-def _mirrored_responses() -> Array:
+def mirrored_responses() -> Array:
     responses = reduce_digits(np.array(list(product(range(3), repeat=8))))
     return responses[(responses[:, 1:4] == responses[:, :3:-1]).all(axis=1)]

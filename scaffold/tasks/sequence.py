@@ -1,61 +1,84 @@
-"""The user's own stream or episodes, from a file."""
+"""The user's own stream, episodes or trial logs, from files."""
 
-import hashlib
-import logging
-from collections.abc import Mapping
-from functools import lru_cache
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from pydantic import Field, PrivateAttr, field_validator, model_validator
 
 from scaffold.core.errors import InputError
-from scaffold.core.schedule import MAX_TOKENS, Array, Schedule, Sleep, Wake
+from scaffold.core.schedule import Phase, Schedule, Sleep, Trials, Wake, since_break
 from scaffold.core.settings.section import setting
-from scaffold.core.task import MAX_TRIALS, StreamTask, Task
-from scaffold.core.text import read_text
-from scaffold.tasks.sequence_file import Letters, read_tokens
+from scaffold.core.task import StreamTask, Task
 
-log = logging.getLogger("scaffold")
+if TYPE_CHECKING:  # pandas is slow to import, and workers seldom need it
+    import pandas as pd
 
+    from scaffold.tasks.files import Log
 
-class Content(NamedTuple):
-    tokens: list[str]
-    items: Array
-    sha256: str
-    kinds: list[int]  # different runs of 1, 2 and 3 items
+Auto = Literal["auto"]
 
 
 class SequenceFile(StreamTask):
-    """The first part of the file comes before sleep, and the rest after it."""
+    """Each participant sees their own trials, and sleeps between sessions.
+
+    A file with no participants, sessions or reaction times has its night near its end.
+    """
 
     name: ClassVar[str] = "sequence"
 
-    file: str = setting("", "A text, CSV or TSV file of tokens")
-    column: str = setting("", "The column that has the tokens, if the file is a table")
+    file: str | tuple[str, ...] = setting("", "Files, folders or patterns with the tokens")
+    column: str = setting("", "The column that has the tokens, by name or number")
+    participant: str = setting("", "The column that says whose trial it is")
+    session: str = setting("", "The column that changes where a night falls")
+    block: str = setting("", "The column that changes at a break; `line` for plain text")
+    trial: str = setting("", "The column that numbers trials; only a trial's first row counts")
+    where: tuple[str, ...] = setting((), "Rows to keep or drop: COL=VALUE or COL!=VALUE")
+    rt: str = setting("", "The column with reaction times, in any unit")
+    correct: str = setting("", "The column that says whether the response was correct")
     episode_length: Annotated[int, Field(ge=2, le=60)] | Literal["auto", "stream"] = setting(
         "auto",
         "Tokens in an episode (2 to 60), or stream; auto is a stream unless that is in doubt",
     )
-    letters: Letters = setting("auto", "Whether each letter is a token: true, false or auto")
+    letters: bool | Auto = setting("auto", "Whether each letter is a token")
+    header: Annotated[int, Field(ge=0)] | Auto = setting("auto", "The header's line; 0 is none")
+    row_names: bool | Auto = setting("auto", "Whether rows begin with a name that has no header")
+    missing: str = setting("auto", "What marks a missing token, as in NA,-; or `empty`")
+    gaps: Literal["auto", "items", "breaks"] = setting("auto", "What blank rows in episodes are")
+    sheet: str = setting("", "The sheet of a workbook")
     retest: int = setting(
-        0, "Trials after sleep; 0 is 4,000 tokens or 300 episodes, or a third", ge=0
+        0,
+        "Trials after sleep if there are no sessions; 0 is 4,000 tokens, 300 episodes or a third",
+        ge=0,
     )
 
-    _content: Content | None = PrivateAttr(None)  # travels with the settings to other computers
+    _content: "Content | None" = PrivateAttr(None)
+    _person: "Person | None" = PrivateAttr(None)  # all that travels to a worker
 
     @field_validator("file")
     @classmethod
-    def _absolute(cls, file: str) -> str:
-        return file and str(Path(file).expanduser().absolute())
+    def _absolute(cls, file: str | tuple[str, ...]) -> str | tuple[str, ...]:
+        given = [file] if isinstance(file, str) else file
+        paths = tuple(str(Path(each).expanduser().absolute()) for each in given if each)
+        return paths if len(paths) > 1 else "".join(paths)
 
     @model_validator(mode="after")
     def _read(self) -> Self:
+        if self.correct and not self.rt:
+            raise ValueError("--correct picks the reaction times to compare, so it needs --rt")
+        if self.session and self.retest:
+            raise ValueError("task.retest cannot place the night, since --session does")
         if self.file:
-            options = self.column, self.episode_length, self.letters
-            self._content = _content(read_text(Path(self.file)), self.file, *options)
+            from scaffold.tasks.files.paths import find
+
+            files = (self.file,) if isinstance(self.file, str) else self.file
+            states = [
+                (path, path.stat().st_mtime_ns, path.stat().st_size) for path in find(files, [])
+            ]
+            options = {name: getattr(self, name) for name in READING}
+            self._content = _content(files, tuple(states), **options)
         return self
 
     @property
@@ -66,66 +89,150 @@ class SequenceFile(StreamTask):
     def scored_trials(self) -> int:
         return 50 if self.episodic else 2000
 
-    def inputs(self) -> dict[str, str]:
-        return {self.file: self._content.sha256} if self._content else {}
+    @property
+    def has_participants(self) -> bool:
+        return self.participant not in ("", "none")
 
-    def defaults(self, learner: str, chosen: Mapping[str, Any]) -> dict[str, Any]:
-        if self.episodic:
-            return {"task.criterion_trials": Task().criterion_trials}
-        defaults = super().defaults(learner, chosen) | {"run.subjects": 4}
-        if self._content is None:
-            return defaults
-        window = min(
-            StreamTask().criterion_trials, max(self._after_sleep(len(self._content.items)) // 4, 20)
-        )
-        return defaults | {"task.criterion_trials": window}
+    @property
+    def is_experiment(self) -> bool:
+        """Whether the file says what people did, so that no night may be made up."""
+        return bool(self.has_participants or self.session or self.rt)
+
+    def inputs(self) -> dict[str, str]:
+        return self._content.log.inputs if self._content else {}
 
     def different_runs(self, length: int) -> int:
-        """How many different runs of 1, 2 or 3 items there are."""
-        return self._content.kinds[length - 1] if self._content else 0
+        """The most different runs of 2 or 3 items that any participant sees."""
+        return self._content.different_runs[length] if self._content else 0
 
-    def _after_sleep(self, trials: int) -> int:
-        return self.retest or min(300 if self.episodic else 4000, trials // 3)
+    def defaults(self, learner: str, chosen: Mapping[str, Any]) -> dict[str, Any]:
+        defaults = {} if self.episodic else super().defaults(learner, chosen) | {"run.subjects": 4}
+        window = Task().criterion_trials
+        if self._content:
+            nights = [self._nights(person) for person in self._content.people]
+            if self.is_experiment:
+                defaults["run.subjects"] = len(nights)
+            if not any(nights):
+                defaults["run.conditions"] = ("wake",)
+            last_day = len(self._content.people[0].items) - max(nights[0], default=0)
+            if not self.episodic:
+                window = min(StreamTask().criterion_trials, max(last_day // 4, window))
+        return defaults | ({"task.criterion_trials": window} if self.file or self.episodic else {})
 
-    def schedule(self, rng: np.random.Generator) -> Schedule:
+    def for_subject(self, number: int) -> Self:
         if self._content is None:
             raise InputError("The sequence protocol needs a file: give --file, or task.file.")
-        items, cue = self._content.items, None
-        if isinstance(self.episode_length, int):
-            items, cue = items.reshape(-1, self.episode_length), self.episode_length - 1
-        retest = self._after_sleep(len(items))
-        if not 0 < retest < len(items):
-            raise InputError(
-                f"{self.file} has {len(items)} trials, and needs at least {max(3, retest + 1)}."
+        people = self._content.people
+        if self.has_participants and number >= len(people):
+            raise InputError(f"Each participant is one subject, and there are {len(people)}.")
+        own = self.model_copy()
+        own._content, own._person = None, people[number % len(people)]
+        return own
+
+    def schedule(self, rng: np.random.Generator) -> Schedule:
+        person = self._person or self.for_subject(0)._person
+        assert person
+        edges, phases = [0, *self._nights(person), len(person.items)], list[Phase]()
+        for day in map(slice, edges, edges[1:]):
+            labels = {name: values[day] for name, values in person.labels.items()}
+            breaks = () if self.episodic else np.flatnonzero(person.breaks[day])
+            phases += [Sleep(), Wake(person.items[day], labels, breaks)]
+        cue = person.items.shape[1] - 1 if self.episodic else None
+        return Schedule(person.tokens, phases[1:], cue)
+
+    def subject_labels(self) -> dict[str, str]:
+        return {"participant": self._person.name} if self._person and self.is_experiment else {}
+
+    def measure_subject(self, phases: Sequence[Trials]) -> dict[str, float]:
+        if not self.rt:
+            return {}
+        from scaffold.tasks.reaction_times import add_comparison
+
+        return add_comparison(phases)
+
+    def rows(self) -> "pd.DataFrame | None":
+        return self._content.log.rows if self._content else None
+
+    def notices(self, subjects: int) -> Iterator[str]:
+        if self._content is None:
+            return
+        yield from self._content.log.report
+        people = self._content.people
+        if subjects < len(people):
+            yield f"Only the first {subjects} of {len(people)} participants are run (--subjects)."
+        by_nights: dict[tuple[int, ...], list[str]] = {}
+        for person in people[:subjects]:
+            by_nights.setdefault(tuple(self._nights(person)), []).append(person.name)
+        for nights, names in by_nights.items():
+            who = f" for {', '.join(names)}" if len(by_nights) > 1 else ""
+            trials = ", ".join(map(str, nights))
+            yield (
+                f"A night falls after trial {trials}{who}."
+                if nights
+                else f"There is no night{who}."
             )
-        phases = (Wake(items[:-retest]), Sleep(), Wake(items[-retest:]))
-        return Schedule(self._content.tokens, phases, cue)
+
+    def _nights(self, person: "Person") -> list[int]:
+        """After how many trials each night falls."""
+        if self.is_experiment and not self.retest:
+            return (np.flatnonzero(np.diff(person.labels["session"])) + 1).tolist()
+        trials = len(person.items)
+        retest = self.retest or min(300 if self.episodic else 4000, trials // 3)
+        if not 0 < retest < trials:
+            raise InputError(
+                f"{self.file} has {trials} trials, and needs at least {max(3, retest + 1)}."
+            )
+        return [trials - retest]
 
 
-@lru_cache(maxsize=4)
-def _content(
-    text: str, file: str, column: str, episode_length: int | str, letters: Letters
-) -> Content:
-    try:
-        words = read_tokens(text, column, episode_length, letters)
-    except InputError as error:
-        raise InputError(f"Cannot read {file}. {error}") from None
-    tokens = sorted(set(words))
-    if not 2 <= len(tokens) <= MAX_TOKENS or len(words) > MAX_TRIALS:
-        raise InputError(
-            f"{file} has {len(words):,} tokens, {len(tokens):,} of them different. It needs 2 to "
-            f"{MAX_TOKENS} different ones, and with default settings 17 to {MAX_TRIALS:,} in all."
-        )
-    index = {token: number for number, token in enumerate(tokens)}
-    items = np.fromiter(map(index.__getitem__, words), np.int16, len(words))
-    runs = (sliding_window_view(items, min(n, len(items))) for n in (1, 2, 3))
-    kinds = [len(np.unique(run @ len(tokens) ** np.arange(run.shape[1]))) for run in runs]
-    log.warning(f"Read {len(items):,} tokens, {len(tokens)} of them different: {_listed(tokens)}")
-    counts = np.bincount(items)
-    if rare := [tokens[item] for item in np.flatnonzero(50 * counts < counts.max())]:
-        log.warning(f"These are rare. Are they stray text, or misspelt? {_listed(rare)}")
-    return Content(tokens, items, hashlib.sha256(Path(file).read_bytes()).hexdigest(), kinds)
+READING = [
+    name
+    for name in SequenceFile.model_fields
+    if name not in (*StreamTask.model_fields, "file", "retest")
+]
 
 
-def _listed(tokens: list[str]) -> str:
-    return " ".join(tokens[:30]) + " ..." * (len(tokens) > 30)
+class Person:
+    """One participant's trials: items of a stream, or episodes."""
+
+    def __init__(
+        self, name: str, tokens: list[str], rows: "pd.DataFrame", length: int | None, blocked: bool
+    ) -> None:
+        self.name, self.tokens = name, tokens
+        self.items = rows["item"].to_numpy().reshape((-1, length) if length else -1)
+        # An episode is one trial, and its last row is the one that is asked for.
+        asked = rows.iloc[(length or 1) - 1 :: length].rename(columns={"correct": "no_error"})
+        self.labels = {c: asked[c].to_numpy() for c in asked if c not in ("item", "subject")}
+        self.breaks = np.diff(asked["block"], prepend=-1 if blocked else 0) != 0
+
+
+class Content:
+    """A log, by participant."""
+
+    def __init__(self, log: "Log", length: int | None) -> None:
+        self.log, blocked = log, bool(log.trials["block"].any())
+        self.people = [
+            Person(log.participants[number], log.tokens, rows, length, blocked)
+            for number, rows in log.trials.groupby("subject")
+        ]
+
+    @cached_property
+    def different_runs(self) -> dict[int, int]:
+        def count(person: Person, length: int) -> int:
+            seen, base = since_break(person.breaks), len(person.tokens) + 1
+            runs = sum(
+                np.roll(person.items + np.int64(1), back) * (seen >= back) * base**back
+                for back in range(length)
+            )
+            return len(np.unique(np.asarray(runs)[0 if person.breaks.any() else length - 1 :]))
+
+        return {length: max(count(person, length) for person in self.people) for length in (2, 3)}
+
+
+@lru_cache(maxsize=2)
+def _content(files: tuple[str, ...], states: Any, **options: Any) -> Content:
+    """Files are read again only if their `states` change."""
+    from scaffold.tasks.files import read
+
+    length = options["episode_length"]
+    return Content(read(files, **options), length if isinstance(length, int) else None)

@@ -59,7 +59,7 @@ def test_both_detectors_find_entries_despite_wrong_marks():
         tags.table_detector(stream, marks, 7),
         tags.rnn_detector(stream, marks, 7, 10, Optimiser(4e-4, 0.95, 0.0), rng),
     ):
-        assert (detect(stream) == entries).mean() > 0.99
+        assert (detect(stream, False) == entries).mean() > 0.99
 
 
 @pytest.mark.parametrize(

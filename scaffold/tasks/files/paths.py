@@ -1,0 +1,65 @@
+"""Which files are meant, and what their names say."""
+
+import glob
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from scaffold.core.errors import InputError
+from scaffold.core.text import MAX_BYTES
+from scaffold.tasks.files.options import listed
+
+DATA = {".csv", ".tsv", ".tab", ".txt", ".dat", ".xlsx"}
+
+
+def find(files: Sequence[str], report: list[str]) -> dict[Path, int]:
+    """The files in order, each with the number of the argument that named it."""
+    found: dict[Path, int] = {}
+    seen = set()
+    for number, name in enumerate(files):
+        for path in _matches(Path(name).expanduser().absolute(), report):
+            if path.resolve() in seen:
+                raise InputError(f"{path} is given twice. Give each --file once.")
+            seen.add(path.resolve())
+            found[path] = number
+    if not found:
+        raise InputError("The sequence protocol needs a file: give --file, or task.file.")
+    if (size := sum(path.stat().st_size for path in found)) > MAX_BYTES:
+        raise InputError(
+            f"--file {files[0]}: there are {size:,} bytes; the limit is {MAX_BYTES:,}."
+        )
+    return found
+
+
+def _matches(given: Path, report: list[str]) -> list[Path]:
+    if given.is_file():
+        return [given]
+    pattern = f"{glob.escape(str(given))}/**" if given.is_dir() else str(given)
+    # Unlike Path.glob, this passes over hidden files. Names with ~$ are Excel's lock files.
+    names = sorted(set(glob.glob(pattern, recursive=True)), key=_natural)  # noqa: PTH207
+    paths = [path for path in map(Path, names) if not (path.is_dir() or path.name[:2] == "~$")]
+    if not paths:
+        raise InputError(f"Cannot read {given}: no such file, and none in or matching it.")
+    if lost := [path for path in paths if not path.exists()]:
+        raise InputError(f"Cannot read {lost[0]}: it is a link to a file that is not there.")
+    data = [path for path in paths if path.suffix.lower() in DATA and path.stem != "README"]
+    if data and (others := sorted(set(paths) - set(data))):
+        report.append(
+            f"Passed over {len(others):,} files that do not look like data: "
+            f"{listed((path.name for path in others), 10)}. To read one, name it with --file."
+        )
+    return data or paths
+
+
+def _natural(name: str) -> tuple[list[int | str], str]:
+    """Puts run-2 before run-10."""
+    parts = re.split(r"(\d+)", name.casefold())
+    return [int(part) if part.isdecimal() else part for part in parts], name
+
+
+def name_parts(path: Path) -> dict[str, str]:
+    """Parts such as sub-100 and run-2 (BIDS), with those of folders such as sub-100/ses-1."""
+    folders = [part for part in path.parts[-4:-1] if part.startswith(("sub-", "ses-"))]
+    parts = "_".join([*folders, path.stem]).split("_")
+    found = (re.fullmatch(r"([A-Za-z]+)-([^\W_]+)", part) for part in parts)
+    return {part[1]: part[2] for part in found if part}

@@ -1,0 +1,76 @@
+"""The comparison with reaction times, on participants whose learner is known."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from scaffold.tasks.reaction_times import compare
+
+
+def participant(blocks=10, length=100):
+    """Trials, and two models: the one that the times follow, and one that they do not."""
+    rng, size = np.random.default_rng(0), blocks * length
+    item, probability = rng.integers(4, size=size), rng.random((2, size))
+    rt = np.exp(-1 + 0.05 * item - 0.3 * probability[0] + rng.normal(0, 0.1, size))
+    trials = {"item": item, "session": 0, "block": np.arange(size) // length, "rt": rt}
+    return pd.DataFrame(trials | {"correct": rng.random(size) > 0.1}), probability
+
+
+def test_it_is_the_plain_regression():
+    trials, probability = participant()
+    trials["session"] = trials.block // 5
+    item, number = trials["item"], np.arange(1.0, len(trials) + 1)
+    terms = [np.ones(len(item)), item == 1, item == 2, item == 3, trials.session, number]
+    terms += [np.log(number), np.r_[False, ~trials.correct[:-1]], number % 100 == 1]
+    terms += [item == item.shift(1), item == item.shift(2), probability[0]]
+    used = trials.correct & trials.rt.between(*trials.rt[trials.correct].quantile([0.01, 0.99]))
+    x, y = np.column_stack(terms).astype(float)[used], np.log(trials.rt[used].to_numpy())
+    fitted = np.empty((2, len(y)))
+    for fold in range(5):
+        held = (trials.block[used] % 5 == fold).to_numpy()
+        for row, own in enumerate((x[:, :-1], x)):
+            fitted[row, held] = own[held] @ np.linalg.lstsq(own[~held], y[~held])[0]
+    scores = 1 - ((fitted - y) ** 2).mean(axis=1) / y.var()
+    result = compare(trials, probability)
+    assert (result.baseline_r2, result.added_r2[0]) == pytest.approx((scores[0], np.ptp(scores)))
+    assert result.predicted[0, used] == pytest.approx(np.exp(fitted[1]))
+    assert np.isnan(result.predicted[:, ~used]).all()
+
+
+@pytest.mark.parametrize(("blocks", "length"), [(10, 100), (1, 1000), (3, 300)])
+def test_the_true_model_is_found(blocks, length):
+    true, other = compare(*participant(blocks, length)).added_r2
+    assert true > 0.25
+    assert abs(other) < 0.01
+
+
+def test_sessions_of_one_block_keep_their_own_speed():
+    trials, probability = participant(blocks=6)
+    trials = trials.assign(session=trials.block, rt=trials.rt * np.exp(trials.block % 2))
+    assert compare(trials, probability).baseline_r2 > 0.9
+
+
+def test_the_unit_does_not_matter():
+    trials, probability = participant()
+    seconds = compare(trials, probability)
+    milliseconds = compare(trials.assign(rt=1000 * trials.rt), probability)
+    assert milliseconds.baseline_r2 == pytest.approx(seconds.baseline_r2)
+    assert milliseconds.added_r2 == pytest.approx(seconds.added_r2)
+    np.testing.assert_allclose(milliseconds.predicted, 1000 * seconds.predicted)
+
+
+def test_a_model_that_says_nothing_new_adds_nothing():
+    trials, probability = participant()
+    models = [np.full(1000, 1 / 6), trials["item"] / 7, np.full(1000, np.nan), probability[0]]
+    added = compare(trials, np.array(models)).added_r2
+    np.testing.assert_allclose(added, [0, 0, np.nan, compare(trials, probability).added_r2[0]])
+
+
+@pytest.mark.parametrize(
+    "change", [{"rt": np.nan}, {"rt": 0.5}, {"correct": False}, {"correct": np.arange(1000) < 60}]
+)
+def test_too_little_gives_no_number(change):
+    trials, probability = participant()
+    result = compare(trials.assign(**change), probability)
+    assert all(np.isnan(part).all() for part in result)
+    assert result.predicted.shape == (2, 1000)
