@@ -20,8 +20,8 @@ def test_page(page, command, monkeypatch):
     text, namespace = page.read_text(encoding="utf-8"), {}
     for target in re.findall(r"\]\(([^)#]+)", text):
         assert (page.parent / target).exists(), target
-    for script in re.findall(r"(?:protocols|benchmarks)/\w+\.py", text):
-        assert (ROOT / script).exists(), script
+    for script in re.findall(r"\b((?:protocols|benchmarks)[./][\w./]*?\w)(?:\.py)?[` \n]", text):
+        assert (ROOT / f"{script.replace('.', '/')}.py").exists(), script
     for needs, language, code in BLOCK.findall(text):
         if needs and not (needs == "a compiler" and has_compiler()):
             continue

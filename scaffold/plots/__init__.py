@@ -3,9 +3,20 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from scaffold.plots.learning import criterion, errors, positions
-from scaffold.plots.standard import save_figures
-from scaffold.plots.style import canvas, save
+from scaffold.plots.insight import insight_by_trial, responses_needed
+from scaffold.plots.learning import criterion, dots, errors, positions, running_mean
+from scaffold.plots.reaction_times import added_variance, times_by_block
+from scaffold.plots.standard import save_figures, standard_figures
+from scaffold.plots.style import (
+    CONDITIONS,
+    PALETTE,
+    band,
+    canvas,
+    legend_beside,
+    log_scale,
+    save,
+    styled,
+)
 from scaffold.plots.sweeps import curves, grid, heat_map
 
 if TYPE_CHECKING:
@@ -22,22 +33,35 @@ if TYPE_CHECKING:
     )
 
 __all__ = [
+    "CONDITIONS",
+    "PALETTE",
+    "added_variance",
     "along_sweep",
     "animate",
+    "band",
     "canvas",
     "criterion",
     "curves",
     "decision_times",
+    "dots",
     "errors",
     "grid",
     "heat_map",
+    "insight_by_trial",
+    "legend_beside",
+    "log_scale",
     "night",
     "overview",
     "positions",
     "raster",
+    "responses_needed",
+    "running_mean",
     "save",
     "save_figures",
+    "standard_figures",
     "strip",
+    "styled",
+    "times_by_block",
     "voltages",
     "weights",
 ]

@@ -8,7 +8,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from scaffold.core.errors import unknown
-from scaffold.plots import human, learning, structure, sweeps
+from scaffold.plots import insight, learning, reaction_times, srtt_human, structure, sweeps
 from scaffold.plots.style import rendered
 from scaffold.results import ownership, storage
 from scaffold.results.result import Result
@@ -16,7 +16,7 @@ from scaffold.results.result import Result
 log = logging.getLogger("scaffold")
 
 FORMATS = ("png", "svg", "pdf")
-BY_PROTOCOL = structure.FIGURES | human.FIGURES
+BY_PROTOCOL = structure.FIGURES | srtt_human.FIGURES | insight.FIGURES
 
 
 def standard_figures(result: Result) -> dict[str, Callable[[Result], Figure]]:
@@ -26,13 +26,15 @@ def standard_figures(result: Result) -> dict[str, Callable[[Result], Figure]]:
         return figures
     if result.axes:
         measured = ["reached", *result.summary.dropna(axis=1, how="all")]
-        for measure in ("accuracy", "reached", "completion"):
+        for measure in ("accuracy", "reached", "completion", "added_r2"):
             if measure in measured:
                 figures[measure] = partial(sweeps.grid, measure=measure)
     else:
         figures |= {"errors": learning.errors, "criterion": learning.criterion}
         if "accuracy_position_0" in result.summary:
             figures["positions"] = learning.positions
+        if "added_r2" in result.summary:
+            figures |= reaction_times.FIGURES
         figures |= BY_PROTOCOL.get(result.protocol, {})
     for learner in result.learners.values():
         for name, draw in learner.figures(result).items():

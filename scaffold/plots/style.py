@@ -23,6 +23,7 @@ CONDITIONS = {
     "shuffled": "#CC79A7",
     "no-depression": "#D55E00",
     "shuffled-weights": "#555555",
+    "untrained": "#E69F00",
 }
 STYLE: dict[Any, Any] = {
     "axes.prop_cycle": cycler(color=PALETTE),
@@ -60,6 +61,11 @@ def log_scale(ax: Axes, scale: str = "log", **options: Any) -> None:
     ax.set_xscale(scale, **options)
     ax.xaxis.set_major_formatter("{x:,g}")
     ax.xaxis.set_minor_formatter(NullFormatter())
+
+
+def legend_beside(ax: Axes, **options: Any) -> None:
+    """To the right of the axes, where it covers no data."""
+    ax.legend(loc="upper left", bbox_to_anchor=(1, 1), **options)
 
 
 def band(ax: Axes, x: Array, values: Array, **line: Any) -> None:

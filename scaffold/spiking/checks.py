@@ -9,7 +9,7 @@ from scaffold.core.settings.section import Flat, without
 from scaffold.core.settings.shared import Settings
 from scaffold.spiking import memories, saved
 from scaffold.spiking.code import Code
-from scaffold.spiking.defaults import AFFORDABLE_CELLS, STREAM_CONTEXT
+from scaffold.spiking.defaults import AFFORDABLE_CELLS, STREAM_CONTEXT, saved_by_first_release
 from scaffold.spiking.plan import fine_enough, timing
 from scaffold.spiking.readout import check_window
 from scaffold.tasks.sequence import SequenceFile
@@ -94,6 +94,11 @@ def notices(schedule: Schedule, settings: Settings, chosen: Flat) -> Iterator[st
         yield (
             f"hippocampus.context is lowered to {context}: more would need over "
             f"{AFFORDABLE_CELLS:,} cells."
+        )
+    if saved_by_first_release(chosen):
+        yield (
+            "These settings were saved by release 0.1.0, so readout.weight_mean and "
+            "readout.review_rate are 0 as they were then, unless you set them."
         )
     states = {False, bool(settings.sleep.replays and schedule.nights)}
     needed = min(fine_enough(settings, asleep) for asleep in states)

@@ -18,11 +18,19 @@ NOISY_RULES = {
     "readout.rate": 0.08,
     "stdp.a_minus": 0.015,
 }
+FIRST_RELEASE = {"readout.weight_mean": 0.0, "readout.review_rate": 0.0}
 
 
 def for_task(task: Task, chosen: Flat) -> Flat:
     many = isinstance(task, SequenceFile) and task.has_participants
-    return _by_kind(task, chosen) | ({"record.cohort": False} if many else {})
+    suited = _by_kind(task, chosen) | ({"record.cohort": False} if many else {})
+    return suited | (FIRST_RELEASE if saved_by_first_release(chosen) else {})
+
+
+def saved_by_first_release(chosen: Flat) -> bool:
+    """Its `settings.toml` lists every setting that it had, and so none of those added since."""
+    listed = {"readout.window", "readout.open_ms", "brian2.method", "record.max_cells"}
+    return listed <= chosen.keys() and "record.cohort" not in chosen
 
 
 def _by_kind(task: Task, chosen: Flat) -> Flat:

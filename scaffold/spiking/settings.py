@@ -80,7 +80,7 @@ class Prefrontal(Section):
     """The prefrontal Tempotrons. Rates and initial weights are divided by the assembly size."""
 
     window: Literal["from-last-item", "after-cue", "whole"] = setting(
-        "after-cue", "When the decision may fall"
+        "from-last-item", "When the decision may fall"
     )
     open_ms: float = setting(5.0, "Opening of after-cue, from the first free slot", ge=0, le=1000)
     close_ms: float = setting(25.0, "Close of any window, from the last slot", gt=0, le=1000)
@@ -92,7 +92,7 @@ class Prefrontal(Section):
     )
     rate_trials: float = setting(1000.0, "Both rates fall as 1/sqrt(1 + trials / this)", gt=0)
     margin: float = setting(0.0, "Learn until this far above or below threshold", ge=0, lt=1)
-    weight_mean: float = setting(0.0, "Mean of the initial weights", ge=-100, le=100)
+    weight_mean: float = setting(0.5, "Mean of the initial weights", ge=-100, le=100)
     weight_sd: float = setting(0.02, "SD of the initial weights", ge=0, le=100)
 
 

@@ -145,3 +145,54 @@ def test_any_setting_gives_jobs_or_a_clear_error(settings, vary):
         assert len(str(error)) > 15
     else:
         assert experiment.entries
+
+
+def test_brian2_times_become_milliseconds():
+    from brian2 import ms, mV, second
+
+    given = {"stdp.tau_plus_ms": 40 * ms, "task.interval_ms": 0.5 * second}
+    experiment = scaffold.prepare("nrt", {"readout.tau_ms": [10, 20] * ms}, settings=given)
+    values = experiment.entries[-1].job.settings.by_key
+    assert [values[key] for key in (*given, "readout.tau_ms")] == [40, 500, 20]
+    assert scaffold.Tempotron([1.0], tau_ms=10 * ms).tau_ms == 10
+    for key, value in {
+        "readout.tau_ms": 4 * mV,
+        "stdp.a_plus": 4 * ms,
+        "brian2.constants.x": 4 * ms,
+    }.items():
+        with pytest.raises(InputError, match="wrong unit"):
+            scaffold.prepare("nrt", settings={key: value})
+
+
+def test_other_libraries_units_are_never_dropped():
+    quantities = pytest.importorskip("quantities")
+    with pytest.raises(InputError, match="wrong unit"):
+        scaffold.prepare("nrt", settings={"stdp.tau_plus_ms": 0.04 * quantities.s})
+
+
+@pytest.mark.parametrize("name", ["short nap", "sömn", 'a "b"'])
+def test_a_condition_with_any_name_and_its_own_file_round_trips(tmp_path, caplog, name):
+    short, long = tmp_path / "short.txt", tmp_path / "long.txt"
+    short.write_text("ABC" * 100)
+    long.write_text("ABCB" * 600)
+    settings = {"task.file": short, f"conditions.{name}.task.file": long}
+    choices = {"learners": ["counts"], "conditions": ["wake", name], "subjects": 1}
+    first = scaffold.run("sequence", settings=settings, out=tmp_path / "run", **choices)
+    assert first.summary.trials_to_criterion.iloc[-1] == 200  # a default that follows the file
+    assert scaffold.run("sequence", model=tmp_path / "run/settings.toml").summary.equals(
+        first.summary
+    )
+    assert "has changed" not in caplog.text
+    long.write_text("ABC" * 600)
+    saved = (tmp_path / "run/settings.toml").read_text("utf-8")
+    (tmp_path / "old.toml").write_text(saved.replace(scaffold.__version__, "0.1.5"), "utf-8")
+    scaffold.prepare("sequence", model=tmp_path / "old.toml")
+    assert "long.txt has changed" in caplog.text
+    assert "saved by release 0.1.5" in caplog.text
+
+
+@pytest.mark.parametrize("key", ["record.subjects=13", "record.events=1000000"])
+def test_recordings_that_would_not_fit_are_refused(command, monkeypatch, key):
+    monkeypatch.setattr("scaffold.core.machine.memory_limit", lambda: 3e9)
+    status, _, error = command("run", "srtt", "--set", key)
+    assert (status, "record.*" in error) == (2, True)

@@ -181,3 +181,47 @@ def test_neo_trains_span_what_was_recorded(recorded):
     np.testing.assert_allclose(trains[83].magnitude, last.event * event_ms + last.time_ms)
     assert block.segments[2].epochs[0].labels[-1] == "4999"  # NWB drops epochs without labels
     assert trains[83].annotations == {"cell": 83, "slot": 6, "item": "9"}
+    assert trains[83].name == "sleep, cell 83, slot 6, item 9"  # all that NWB keeps
+
+
+def test_weights_that_were_not_kept_are_an_error(recorded):
+    sweep = scaffold.load(FORMAT_1 / "sweep")
+    for which in ({"snapshot": 0}, {"by": "cell"}, {"subject": 1}):
+        with pytest.raises(InputError, match="only the final weights"):
+            sweep.weights(at=80.0, **which)
+    for ask in (lambda: recorded.weights(at=80), lambda: plots.along_sweep(recorded)):
+        with pytest.raises(InputError, match="This is a run"):
+            ask()
+
+
+def test_starting_from_another_context_is_refused(tmp_path):
+    choices = {"subjects": 1, "conditions": ["sleep"], "engine": "fast"}
+    saved = scaffold.run("mirror", settings={"hippocampus.context": 1}, out=tmp_path, **choices)
+    later = {"hippocampus.start_from": tmp_path, "task.chain": "1", "task.held_out": 0}
+    for context in (0, 2):
+        with pytest.raises(InputError, match=r"has hippocampus\.context = 1"):
+            scaffold.run("mirror", settings=later | {"hippocampus.context": context}, **choices)
+    continued = scaffold.run("mirror", settings=later | {"hippocampus.context": 1}, **choices)
+    np.testing.assert_array_equal(continued.weights(by="cell"), saved.weights(by="cell"))
+
+
+def test_trials_need_no_obvious_argument_and_come_as_a_tidy_table(tmp_path):
+    (tmp_path / "keys.txt").write_text("1 2 3 4 " * 30)
+    choices = {"learners": ["counts"], "conditions": ["wake"], "subjects": 2}
+    result = scaffold.run("sequence", settings={"task.file": tmp_path / "keys.txt"}, **choices)
+    assert result.trials(phase="retest").equals(result.trials("counts", "wake", "retest"))
+    with pytest.raises(InputError, match="which phase: training, retest"):
+        result.trials()
+    table = result.trial_table().query("subject == 1")
+    assert table.target.tolist() == ["1", "2", "3", "4"] * 30
+    assert (table.correct == (table.predicted == table.target)).all()
+
+
+def test_subjects_may_have_different_phases(tmp_path):
+    chains = {"task.chain": "choice(100,50 sleep 50)", "sleep.replays": 100}
+    result = scaffold.run("nrt", subjects=5, settings=chains, out=tmp_path)
+    assert result.summary.groupby("subject").phase.nunique().nunique() == 2
+    assert (
+        len(result.trial_table(condition="sleep").query("phase in ['training', 'retest']")) == 500
+    )
+    assert plots.save_figures(scaffold.load(tmp_path), tmp_path)

@@ -57,3 +57,19 @@ def test_calibration_uses_the_past_alone():
     for targets[20] in range(3):
         chances.append(2.0 ** -calibrated_surprise(scores, targets, even_belief())[20])
     assert sum(chances) == pytest.approx(1)
+
+
+def test_a_share_of_none_or_all_has_a_binomial_interval():
+    # Wilson's bound for 0 of n is z² / (n + z²).
+    bound = 1.959964**2 / (22 + 1.959964**2)
+    both = pd.concat([summary([20] * 22), summary([np.nan] * 22, condition="wake")])
+    limits = statistics.means(both, "reached")[["low", "high"]].to_numpy()
+    assert limits == pytest.approx(np.array([[1 - bound, 1], [0, bound]]), abs=1e-6)
+    none = statistics.paired_effect(both.assign(trials_to_criterion=np.nan), "reached")
+    assert (none.low.item(), none.high.item()) == pytest.approx((-bound, bound), abs=1e-6)
+
+
+def test_early_solvers_are_left_out_of_the_retest():
+    rows = summary([20, 90, np.nan]).assign(early_solver=[1, 0, 0], insight=[1, 1, 0])
+    assert statistics.means(rows, "insight")["mean"].item() == 0.5
+    assert statistics.overview(rows)["with insight"].item() == "1/2"

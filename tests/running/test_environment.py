@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 
 import scaffold
+from scaffold.core.machine import cgroup_limits
+from scaffold.spiking.engines.compiler import compile_once, has_compiler
 
 RUN = ["run", "nrt", "--subjects", "4", "--no-figures", "--out", "out"]
 
@@ -51,3 +53,100 @@ def test_under_a_memory_cap_a_large_network_is_refused(tmp_path):
     )  # fmt: skip
     assert capped.returncode == 2
     assert "Lower hippocampus.context" in capped.stderr
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs a shell script")
+def test_a_compiler_that_cannot_compile_is_none(tmp_path, monkeypatch):
+    working = has_compiler()
+    (fake := tmp_path / "g++").write_text("#!/bin/sh\nexit 1\n")
+    fake.chmod(0o755)
+    monkeypatch.setenv("CXX", f"{os.environ.get('CXX', 'g++')} -O1")
+    assert has_compiler() == working
+    monkeypatch.setenv("CXX", str(fake))
+    assert scaffold.prepare("nrt").engine == "fast"
+
+
+KERNEL = """
+from scaffold.core.kernels import kernel
+from scaffold.spiking.psp import psp
+
+@kernel()
+def voltage():
+    return psp(1.0, 5.0, 80.0)
+"""
+
+
+def test_a_kernels_cache_may_be_stale_damaged_or_missing(tmp_path):
+    package = tmp_path / "scaffold"
+    shutil.copytree(Path(scaffold.__file__).parent, package, ignore=lambda *_: ["__pycache__"])
+    (package / "trial.py").write_text(KERNEL)
+
+    def voltage(**variables):
+        code = "from scaffold.trial import voltage; print(voltage())"
+        environment = os.environ | {"NUMBA_CACHE_DIR": ""} | variables
+        return float(
+            subprocess.check_output([sys.executable, "-Bc", code], cwd=tmp_path, env=environment)
+        )
+
+    first, psp = voltage(), package / "spiking/psp.py"
+    psp.write_text(psp.read_text().replace("* rise / tau_membrane", "* rise * 2 / tau_membrane"))
+    assert voltage() == pytest.approx(2 * first)
+    for cached in package.rglob("*.nb[ic]"):
+        cached.write_bytes(b"")
+    assert voltage() == pytest.approx(2 * first)
+    shutil.rmtree(package / "__pycache__")
+    (package / "__pycache__").touch()
+    assert voltage(HOME=os.devnull, XDG_CACHE_HOME=os.devnull) == pytest.approx(2 * first)
+
+
+@pytest.mark.compiled
+def test_a_compiled_program_may_be_damaged_or_have_nowhere_to_go(tmp_path, monkeypatch):
+    program, made = tmp_path / "main", []
+
+    def build(cache):
+        monkeypatch.setattr("scaffold.spiking.engines.compiler.user_cache_path", lambda _: cache)
+        program.unlink(missing_ok=True)
+        compile_once(program, lambda: made.append(program.write_text("code")))
+        assert program.read_text() == "code"
+        return len(made)
+
+    assert build(tmp_path / "cache") == build(tmp_path / "cache") == 1
+    for file in (tmp_path / "cache").iterdir():
+        file.write_bytes(b"")
+    assert build(tmp_path / "cache") == 2
+    assert build(Path(os.devnull, "cache")) == 3
+
+
+@pytest.mark.compiled
+def test_brian2_can_first_be_imported_in_a_thread():
+    code = "import scaffold, concurrent.futures as c\n"
+    code += (
+        "c.ThreadPoolExecutor().submit(scaffold.run, 'nrt', subjects=1, engine='brian2').result()"
+    )
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("membership", "folder", "file"),
+    [
+        ("0::/slurm/job_7/step_0", "slurm/job_7", "memory.max"),
+        ("3:cpu:/\n9:memory:/slurm/job_7/step_0", "memory/slurm/job_7", "memory.limit_in_bytes"),
+    ],
+)
+def test_a_slurm_memory_limit_is_seen(tmp_path, membership, folder, file):
+    job = tmp_path / "sys/fs/cgroup" / folder
+    files = {
+        tmp_path / "proc/self/cgroup": membership,
+        job / file: "4000",
+        job / "step_0" / file: "max",
+    }
+    for path, text in files.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+    assert list(cgroup_limits(tmp_path)) == [4000]
+
+
+def test_the_forecast_grows_with_the_size_of_an_rnn():
+    experiment = scaffold.prepare("srtt", {"rnn.units": [64, 512]}, learners=["rnn"], subjects=1)
+    small, *_, large = (entry.job.cost.seconds for entry in experiment.entries)
+    assert 30 < large / small < 70  # its weights grow with the square

@@ -78,6 +78,9 @@ def test_same_spikes_and_weights_on_random_settings(shape, seed, data):
         if not asleep:
             kinds[:, rng.integers(1, code.slots) :] = FREE
         plan = make_plan(kinds, settings, rng, asleep)
+        absent = rng.random((12, len(code.keys))) < one_of(0, 0.4)
+        absent[np.arange(12)[:, None], kinds] = False
+        plan = replace(plan, absent=absent)
         plans.append((replace(plan, backward=rng.random(12) < one_of(0, 0.5)), intrusions))
     assert_same(code, settings, weights, plans)
 
@@ -217,3 +220,61 @@ def test_the_users_brian2_is_left_alone():
 def test_the_fast_engine_refuses_a_changed_model():
     with pytest.raises(scaffold.InputError, match=r"brian2\.threshold"):
         scaffold.run("nrt", engine="fast", settings={"brian2.threshold": "v >= 2"})
+
+
+NOISY = {
+    "brian2.transmission": "I_lat_post += w * int(rand() < 0.8)",
+    "brian2.method": "euler",
+    "brian2.equations": """
+        dv/dt = (-v + I_lat + I_pace) / tau_membrane + 0.1 * xi / sqrt(tau_membrane) : 1
+        dI_lat/dt = -I_lat / tau_lateral : 1
+        dI_pace/dt = -I_pace / tau_pace : 1
+    """,
+    "sleep.replays": 200,
+    "task.retest": 20,
+}
+
+
+@pytest.mark.compiled
+def test_noise_in_a_changed_model_is_seeded_and_paired():
+    first, again = (
+        scaffold.run("nrt", subjects=1, workers=1, settings=NOISY | {"record.snapshots": count})
+        for count in (1, 3)  # which cuts the night into other plans
+    )
+    assert first.summary.equals(again.summary)
+    np.testing.assert_array_equal(first.weights(), again.weights())
+    assert first.trials(None, "sleep", "training").equals(first.trials(None, "wake", "training"))
+
+
+@pytest.mark.compiled
+def test_no_preference_of_the_users_changes_a_result(monkeypatch):
+    import brian2 as b2
+
+    monkeypatch.setattr("scaffold.spiking.engines.standalone._builds", {})
+    order = ["start", "synapses", "groups", "thresholds", "resets", "end"]
+    monkeypatch.setitem(b2.prefs, "core.network.default_schedule", order)
+    monkeypatch.setitem(b2.prefs, "core.default_float_dtype", np.float32)
+    assert_same_run("nrt", subjects=1, conditions=["sleep"], settings={"sleep.replays": 900})
+    assert b2.prefs["core.network.default_schedule"] == order
+
+
+@pytest.mark.compiled
+def test_same_run_with_silent_guesses_and_review():
+    short = {"task.training": 40, "task.retest": 40, "sleep.replays": 900}
+    assert_same_run("nrt-human", subjects=1, conditions=["sleep"], settings=short)
+
+
+def test_the_default_step_is_fine_enough_for_the_shortest_slots():
+    def completion(dt_ms):
+        settings = {"sleep.compression": 640, "dt_ms": dt_ms, "task.retest": 1}
+        choices = {"conditions": ["sleep"], "subjects": 12, "engine": "fast", "workers": 1}
+        return (
+            scaffold.run("mirror", settings=settings, **choices)
+            .summary.completion_lag_1[1::2]
+            .mean()
+        )
+
+    step = timing(settings_for("mirror", {"sleep.compression": 640}), 6, asleep=True).dt_ms
+    fine = completion(step / 5)
+    assert abs(completion("auto") - fine) < 0.05 < 0.25 < completion(0.5) - fine
+    assert timing(settings_for("mirror", {"sleep.compression": 160}), 6, asleep=True).dt_ms == 0.5

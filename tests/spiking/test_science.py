@@ -140,3 +140,23 @@ def test_shuffled_weights_are_the_learnt_ones_elsewhere():
     learnt, shuffled = (result.weights(name, by="cell").values for name in conditions)
     np.testing.assert_array_equal(np.sort(learnt, None), np.sort(shuffled, None))
     assert abs(np.corrcoef(learnt.ravel(), shuffled.ravel())[0, 1]) < 0.1
+
+
+@pytest.mark.parametrize("cue", [None, 3])
+@pytest.mark.parametrize(
+    "change", [{"hippocampus.weight_sd": 0.15}, {"sleep.shuffle_weights": True}]
+)
+def test_cells_for_what_comes_later_change_nothing_earlier(cue, change):
+    rng, change = (
+        np.random.default_rng(0),
+        change | {"stdp.a_plus": 0.05, "readout.review_rate": 0.1},
+    )
+    first, second = rng.integers(3, size=(2, 200, 4) if cue else (2, 200))
+    plain = scores("spiking", [Wake(first), Sleep(), Wake(second)], cue, change)
+    probe = Probe("new", rng.integers(5, size=(20, 4)))
+    probed = scores("spiking", [Wake(first), probe, Sleep(), Wake(second)], cue, change)
+    np.testing.assert_array_equal(plain, probed[::2])
+    second = second.copy()
+    second.reshape(200, -1)[100:, -1] = 4  # from the answer to trial 100 on
+    changed = scores("spiking", [Wake(first), Sleep(), Wake(second)], cue, change)
+    np.testing.assert_array_equal(plain[1][:101], changed[1][:101])

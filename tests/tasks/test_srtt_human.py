@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import scaffold
-from scaffold.plots.human import FIGURES
+from scaffold.plots.srtt_human import FIGURES
 from scaffold.tasks.srtt_human import BLOCK, Catch, SrttHuman
 
 SEEDS = st.integers(0, 2**32)

@@ -2,10 +2,9 @@
 
 from itertools import product
 
-from common import legend_above, write
-from dey_common import cohort, draw_error, finish_curves
-
-from scaffold.plots.style import canvas, styled
+from protocols.common import legend_above, write
+from protocols.dey.common import cohort, draw_error, finish_curves
+from scaffold.plots import canvas, styled
 
 NETWORKS = [("rnn-dey", 1), ("rnn-dey", 2), (None, 1)]  # model, layers
 UNITS = (10, 15, 30, 64)

@@ -1,9 +1,8 @@
 """Both RNNs and each named variant on the community task, with nothing else changed."""
 
-from common import write
-from dey_common import cohort, draw_error, finish_curves
-
-from scaffold.plots.style import canvas, styled
+from protocols.common import write
+from protocols.dey.common import cohort, draw_error, finish_curves
+from scaffold.plots import canvas, styled
 
 VARIANTS = {
     "chunked-rnn": {

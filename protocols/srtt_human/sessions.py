@@ -3,11 +3,11 @@
 See docs/structure.md.
 """
 
-from common import RESULTS
-from structure import cohort, write_table
-
 from scaffold.plots.human import FIGURES
-from scaffold.plots.style import save
+
+from protocols.common import RESULTS
+from protocols.structure.paradigms import cohort, write_table
+from scaffold.plots import save
 
 OUT = RESULTS / "srtt-human"
 MEASURES = "^catch|^generation|^accuracy_position|^surprise_"

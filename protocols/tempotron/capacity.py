@@ -4,8 +4,8 @@ The rate, its decay and the random order are those of github.com/SchulteFabian/t
 """
 
 import numpy as np
-from common import write
 
+from protocols.common import write
 from scaffold import Patterns, Tempotron
 
 AFFERENTS, DURATION_MS, MOST_EPOCHS, SEEDS = 500, 500, 3000, 3

@@ -1,11 +1,11 @@
 """Saffran, Barascud and Al Roumi for every learner, asleep and awake. See docs/structure.md."""
 
 import numpy as np
-from common import RESULTS
 
 import scaffold
+from protocols.common import RESULTS
+from scaffold.plots import save
 from scaffold.plots.structure import FIGURES
-from scaffold.plots.style import save
 
 LEARNERS = ["spiking", "rnn", "chunked-rnn", "ngram"]
 MEASURES = {

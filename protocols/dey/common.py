@@ -1,12 +1,12 @@
 """What the scripts for the figures of Dey et al. share."""
 
 import numpy as np
-from common import tokens_to_criterion
 
 import scaffold
+from protocols.common import tokens_to_criterion
 from scaffold.baselines import chunked, rnn
 from scaffold.baselines.network import Diverged
-from scaffold.plots.style import band
+from scaffold.plots import band
 
 SUBJECTS = 10
 BIN = 1000  # tokens in each point of an error curve, as in the paper

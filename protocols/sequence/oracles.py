@@ -32,8 +32,10 @@ def nonadjacent(middles):
     """Three words a X b, in which the first token fixes the last."""
     size = 6 + middles
     return lambda past: (
-        among([0, 1, 2], size), among(range(6, size), size), certain(past[-2] + 3, size)
-    )[len(past) % 3]  # fmt: skip
+        among([0, 1, 2], size),
+        among(range(6, size), size),
+        certain(past[-2] + 3, size),
+    )[len(past) % 3]
 
 
 def alternating(past):
@@ -53,9 +55,14 @@ def reber():
     """Reber's finite-state grammar, string after string."""
     letters, state = "BTPSXVE", 0
     moves = [
-        {"B": 1}, {"T": 2, "P": 3}, {"S": 2, "X": 4}, {"T": 3, "V": 5}, {"X": 3, "S": 6},
-        {"P": 4, "V": 6}, {"E": 0},
-    ]  # fmt: skip
+        {"B": 1},
+        {"T": 2, "P": 3},
+        {"S": 2, "X": 4},
+        {"T": 3, "V": 5},
+        {"X": 3, "S": 6},
+        {"P": 4, "V": 6},
+        {"E": 0},
+    ]
 
     def odds(past):
         nonlocal state

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 import soundfile
 import torch
-from common import RESULTS
 from transformers.utils.logging import disable_progress_bar
 
+from protocols.common import RESULTS
 from scaffold.audio.detection import STIMULUS, emergence, summarise, surprise
 from scaffold.audio.figures import plot_emergence, plot_surprise
 from scaffold.audio.folders import new_folder
@@ -21,7 +21,7 @@ from scaffold.audio.pretrain import pretrain
 from scaffold.audio.recipe import Recipe
 from scaffold.audio.sound import RATE, speak
 from scaffold.audio.stimuli import write_stimuli
-from scaffold.plots.style import save
+from scaffold.plots import save
 
 WORK, OUT = RESULTS / "runs/emergence", RESULTS / "audio"
 RECIPE = Recipe(size="small", steps=24_000, batch=4, clip_s=3, learning_rate=3e-3)

@@ -4,10 +4,9 @@ Their baseline starts the novel task with fresh weights, so it cannot transfer. 
 with its weights kept, and each other network beside a control with less or no source training.
 """
 
-from common import legend_above, write
-from dey_common import cohort, draw_error, finish_curves
-
-from scaffold.plots.style import canvas, log_scale, styled
+from protocols.common import legend_above, write
+from protocols.dey.common import cohort, draw_error, finish_curves
+from scaffold.plots import canvas, log_scale, styled
 
 UNITS = (15, 30, 50)
 STACKED = {"rnn.layers": 2, "rnn.window": 1}

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import retest, write
-from rules import TUNED, UNSEEN, stream
 
 import scaffold
-from scaffold.plots.style import CONDITIONS, canvas, styled
+from protocols.common import retest, write
+from protocols.sequence.oracles import TUNED, UNSEEN, stream
+from scaffold.plots import CONDITIONS, canvas, styled
 
 SEEDS, TOKENS, SCORED = 10, 24_000, 2000
 
@@ -43,9 +43,11 @@ def main():
     ax.set(xlabel="Accuracy less the oracle's (points); a dot a seed", ylim=(len(rules), -1))
     ax.legend()
     table = runs.groupby(["rule", "tuned_on"], sort=False).agg(
-        ceiling=("ceiling", "median"), sleep=("sleep", "median"), sleep_worst=("sleep", "min"),
+        ceiling=("ceiling", "median"),
+        sleep=("sleep", "median"),
+        sleep_worst=("sleep", "min"),
         wake=("wake", "median"),
-    )  # fmt: skip
+    )
     write("sequence/rules", ax.figure, table.reset_index())
 
 

@@ -1,11 +1,10 @@
 """Every learner on the same streams of the community task, with what each was given."""
 
 import numpy as np
-from common import retest, tokens_to_criterion, write
 
 import scaffold
-from scaffold.plots.learning import dots, running_mean
-from scaffold.plots.style import PALETTE, band, canvas, log_scale, styled
+from protocols.common import retest, tokens_to_criterion, write
+from scaffold.plots import PALETTE, band, canvas, dots, log_scale, running_mean, styled
 from scaffold.tasks.srtt import Srtt
 
 AS_SPIKING = {"task.training": 20_000, "task.retest": 4000, "rnn.window": 10, "replay.span": 10}

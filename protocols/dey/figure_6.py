@@ -2,10 +2,9 @@
 
 from itertools import product
 
-from common import legend_above, write
-from dey_common import cohort, draw_error, finish_curves
-
-from scaffold.plots.style import canvas, styled
+from protocols.common import legend_above, write
+from protocols.dey.common import cohort, draw_error, finish_curves
+from scaffold.plots import canvas, styled
 
 MODELS = ("chunked-constant-tag", None, "chunked-dey")
 UNITS = (15, 30, 50)

@@ -4,11 +4,11 @@ An untrained network is drawn beside it, since a state that only echoes recent t
 """
 
 import numpy as np
-from common import write
-from dey_common import SUBJECTS, cohort
 from scipy.spatial.distance import pdist, squareform
 
-from scaffold.plots.style import PALETTE, band, canvas, styled
+from protocols.common import write
+from protocols.dey.common import SUBJECTS, cohort
+from scaffold.plots import PALETTE, band, canvas, styled
 
 SMALL = {"rnn.units": 10, "rnn.window": 1, "task.chain": "training", "task.training": 40_000}
 NETWORKS = {"Trained": SMALL, "Untrained": SMALL | {"rnn.rate": 0}}

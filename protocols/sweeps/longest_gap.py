@@ -2,11 +2,11 @@
 
 import numpy as np
 import pandas as pd
-from common import retest, write
 
 import scaffold
+from protocols.common import retest, write
 from scaffold import Schedule, Sleep, Wake, setting
-from scaffold.plots.style import canvas, log_scale, styled
+from scaffold.plots import canvas, log_scale, styled
 
 BOTH, BRIDGED = "sleep.compression+wake.compression", 0.9
 VARY = {

@@ -1,9 +1,9 @@
 """Does the mirror carry over to a digit that was never seen, or to a shifted start?"""
 
 import numpy as np
-from common import retest, write
 
 import scaffold
+from protocols.common import retest, write
 from scaffold import Probe, Schedule, Sleep, Wake
 from scaffold.tasks.mirror import NumberReduction
 

@@ -1,11 +1,11 @@
 """How few tokens before the night are enough to find the direction rule."""
 
 import pandas as pd
-from common import retest, write
 
 import scaffold
+from protocols.common import retest, write
 from scaffold import statistics
-from scaffold.plots.style import band, canvas, log_scale, styled
+from scaffold.plots import band, canvas, log_scale, styled
 
 STORED, PEOPLE = [650, 1300, 2613, 5000, 10_000, 20_000], 2613
 RETEST = {"task.retest": 4000}
@@ -26,9 +26,14 @@ def main():
     ax, tables = canvas(6.4, 3.2).subplots(), []
     for name, (learner, condition, model, settings) in ARMS.items():
         result = scaffold.sweep(
-            "srtt", {"task.training": STORED}, learners=[learner], conditions=[condition],
-            model=model, settings=RETEST | settings, out=False,
-        )  # fmt: skip
+            "srtt",
+            {"task.training": STORED},
+            learners=[learner],
+            conditions=[condition],
+            model=model,
+            settings=RETEST | settings,
+            out=False,
+        )
         rows = retest(result)
         accuracy = rows.pivot(
             index="subject", columns="task.training", values="accuracy_position_2"

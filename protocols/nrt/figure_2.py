@@ -1,8 +1,7 @@
 """Lerner's Figure 2, on the Number Reduction Task."""
 
-from common import RESULTS, write
-
 import scaffold
+from protocols.common import RESULTS, write
 from scaffold import plots, statistics
 
 result = scaffold.run("nrt", settings={"record.events": 20})

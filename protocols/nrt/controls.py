@@ -1,12 +1,12 @@
 """What the benefit of sleep on the Number Reduction Task depends on."""
 
 import pandas as pd
-from common import retest, write
 from scaffold.conditions import CONTROLS, PAIR
 
 import scaffold
+from protocols.common import retest, write
 from scaffold import plots, statistics
-from scaffold.plots.style import CONDITIONS, canvas, log_scale, styled
+from scaffold.plots import CONDITIONS, canvas, log_scale, styled
 
 TUNING_SEED = 1000
 RATES = [0.002, 0.005, 0.015, 0.05, 0.15, 0.5, 1.5, 5, 15]
@@ -32,9 +32,13 @@ def scores(result):
 def at_best_rate(settings, condition):
     """One group, at the readout rate that brings other subjects to criterion soonest."""
     tuning = scaffold.sweep(
-        "nrt", {"readout.rate": RATES}, conditions=[condition], seed=TUNING_SEED, settings=settings,
+        "nrt",
+        {"readout.rate": RATES},
+        conditions=[condition],
+        seed=TUNING_SEED,
+        settings=settings,
         out=False,
-    )  # fmt: skip
+    )
     ranked = statistics.describe(retest(tuning)).sort_values(
         ["median_trials", "accuracy"], ascending=[True, False]
     )

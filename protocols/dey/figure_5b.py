@@ -2,10 +2,10 @@
 
 import numpy as np
 import pandas as pd
-from common import write
-from dey_common import SUBJECTS, cohort
 
-from scaffold.plots.style import PALETTE, band, canvas, styled
+from protocols.common import write
+from protocols.dey.common import SUBJECTS, cohort
+from scaffold.plots import PALETTE, band, canvas, styled
 
 MODELS = ("chunked-dey", "chunked-algorithm-1", None)
 CYCLE = 4  # the hub, then three tokens; the recorded items begin at a hub

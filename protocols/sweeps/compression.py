@@ -1,11 +1,11 @@
 """Completion of the mirror against compression, with wake replay fixed at 80 or tied to sleep's."""
 
 import pandas as pd
-from common import legend_above, retest, write
 
 import scaffold
+from protocols.common import legend_above, retest, write
 from scaffold import plots, statistics
-from scaffold.plots.style import canvas, styled
+from scaffold.plots import canvas, styled
 
 COMPRESSIONS = [1, 2, 5, 10, 14, 20, 28, 40, 57, 80, 113, 160, 226, 320, 453, 640]
 AXES = {

@@ -1,10 +1,9 @@
 """Compression in sleep against the STDP time constant, on the mirror task."""
 
-from common import retest, write
-
 import scaffold
+from protocols.common import retest, write
 from scaffold import plots
-from scaffold.plots.style import canvas, styled
+from scaffold.plots import canvas, styled
 
 VARY = {
     "sleep.compression": [5, 10, 20, 40, 80, 160, 320, 640],
