@@ -8,7 +8,6 @@ import time
 
 import numpy as np
 import torch
-from scaffold.settings.baselines import Recurrent
 from torch import Tensor, nn
 
 from scaffold.baselines.chunked import ChunkedRnn
@@ -17,6 +16,7 @@ from scaffold.baselines.rnn import NaiveRnn
 from scaffold.core.schedule import Array
 from scaffold.core.seeds import Subject
 from scaffold.core.settings.shared import Settings
+from scaffold.settings.baselines import Recurrent
 from scaffold.tasks.srtt import Srtt
 
 Kind = type[NaiveRnn] | type[ChunkedRnn]

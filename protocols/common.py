@@ -1,4 +1,7 @@
-"""What the scripts share. All report seed 0; settings were tuned on other seeds."""
+"""What the scripts share. Run one from the top folder, as `python -m protocols.nrt.figure_2`.
+
+All report seed 0. Settings were tuned on seeds from 1000 up.
+"""
 
 from pathlib import Path
 
@@ -7,7 +10,8 @@ import pandas as pd
 
 from scaffold import plots
 
-RESULTS = Path(__file__).resolve().parents[1] / "results"
+RESULTS = Path("results")
+TUNING_SEED = 1000
 
 
 def write(name, figure=None, table=None):

@@ -1,7 +1,7 @@
 """Pretrain a small wav2vec 2.0 on synthetic sound, and ask whether structure detection emerges.
 
 Needs the audio extra and espeak-ng. Audio and checkpoints go to results/runs/emergence, and the
-same command resumes. docs/audio.md says what the result can and cannot show.
+same command resumes. docs/structure.md says what the result can and cannot show.
 """
 
 from itertools import product

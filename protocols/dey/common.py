@@ -4,38 +4,43 @@ import numpy as np
 
 import scaffold
 from protocols.common import tokens_to_criterion
-from scaffold.baselines import chunked, rnn
-from scaffold.baselines.network import Diverged
+from scaffold.baselines.chunked import ChunkedRnn
+from scaffold.baselines.rnn import Rnn
 from scaffold.plots import band
 
 SUBJECTS = 10
 BIN = 1000  # tokens in each point of an error curve, as in the paper
-TOKENS = {
-    "srtt": {"task.training": 40_000, "task.retest": 200_000},
-    "srtt-transfer": {"task.training": 40_000, "task.retest": 100_000, "task.novel": 140_000},
-}
 
 
-def cohort(learner, model=None, settings=None, protocol="srtt", condition="sleep"):
-    """Run one group. A subject whose network diverges is kept, as one who only guesses."""
-    learn = {"rnn": rnn.learn, "chunked-rnn": chunked.learn}[learner]
+class Forgiving:
+    """A subject whose network diverges is kept, as one who only guesses."""
 
-    def network(schedule, settings, subject):
+    def learn(self, schedule, settings, subject):
         try:
-            return learn(schedule, settings, subject)
-        except Diverged:
+            return super().learn(schedule, settings, subject)
+        except scaffold.InputError:
             trials = [len(schedule.targets(phase)) for phase in schedule.awake]
             guesses = [np.zeros((count, len(schedule.tokens))) for count in trials]
             return scaffold.Record(guesses, details={"diverged": {"flag": ((), np.array(True))}})
 
+
+class Naive(Forgiving, Rnn):
+    name = Rnn.name
+
+
+class Chunked(Forgiving, ChunkedRnn):
+    name, prefix = ChunkedRnn.name, ChunkedRnn.prefix
+
+
+def cohort(learner, model=None, settings=None, protocol="srtt", condition="sleep"):
+    """Run one group."""
     return scaffold.run(
         protocol,
-        learners=[network],
+        learners=[{"rnn": Naive, "chunked-rnn": Chunked}[learner]],
         conditions=[condition],
         subjects=SUBJECTS,
-        seed=0,
         model=model,
-        settings=TOKENS[protocol] | (settings or {}),
+        settings=settings,
     )
 
 
@@ -43,7 +48,7 @@ def draw_error(ax, result, phases=("training", "retest"), **line):
     """Draw the error curve over these phases, and return their row of the table."""
     (group,) = result.groups
     correct = np.hstack([result.trials(*group, phase)["correct"] for phase in phases])
-    error = 1 - correct.reshape(SUBJECTS, -1, BIN).mean(axis=2)
+    error = 1 - correct.reshape(len(correct), -1, BIN).mean(axis=2)
     band(ax, (1 + np.arange(error.shape[1])) * BIN / 1000, error, linewidth=0.9, **line)
 
     rows = result.summary[result.summary.phase.isin(phases)]

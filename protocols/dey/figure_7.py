@@ -30,7 +30,7 @@ def main():
         ax.set_title(f"{units} cells a layer")
         log_scale(ax)
         for index, (name, (learner, model, settings)) in enumerate(ARMS.items()):
-            sized = settings | {"rnn.units": units, "chunked.units": units}
+            sized = settings | {"rnn.units" if learner == "rnn" else "chunked.units": units}
             result = cohort(learner, model, sized, "srtt-transfer")
             line = {"color": f"C{index // 2}", "linestyle": "--" if index % 2 else "-"}
             measures = draw_error(ax, result, [result.summary.phase.iloc[-1]], label=name, **line)

@@ -30,6 +30,11 @@ class Generalisation(NumberReduction):
         }
 
 
-result = scaffold.run(Generalisation, conditions=["sleep"], engine="fast")
-completion = retest(result).filter(like="lag").agg(["median", "min", "max"])
-write("nrt/generalisation", table=completion.T.rename_axis("completion").reset_index())
+def main():
+    result = scaffold.run(Generalisation, conditions=["sleep"], engine="fast")
+    completion = retest(result).filter(like="lag").agg(["median", "min", "max"])
+    write("nrt/generalisation", table=completion.T.rename_axis("completion").reset_index())
+
+
+if __name__ == "__main__":
+    main()

@@ -9,9 +9,9 @@ import pandas as pd
 import scaffold
 from protocols.common import retest, write
 from protocols.sequence.oracles import TUNED, UNSEEN, stream
-from scaffold.plots import CONDITIONS, canvas, styled
+from scaffold.plots import CONDITIONS, canvas, legend_beside, styled
 
-SEEDS, TOKENS, SCORED = 10, 24_000, 2000
+SEEDS, TOKENS, SCORED = 5, 24_000, 2000
 
 
 def shortfalls(rule, seed, file):
@@ -41,7 +41,7 @@ def main():
     ax.axvspan(-3, 3, color="0.92", zorder=0, label="Within 3 points")
     ax.set_yticks(range(len(rules)), [name + " (unseen)" * (name in UNSEEN) for name in rules])
     ax.set(xlabel="Accuracy less the oracle's (points); a dot a seed", ylim=(len(rules), -1))
-    ax.legend()
+    legend_beside(ax)
     table = runs.groupby(["rule", "tuned_on"], sort=False).agg(
         ceiling=("ceiling", "median"),
         sleep=("sleep", "median"),

@@ -76,6 +76,10 @@ def contexts():
     write("srtt/contexts", table=table.reset_index())
 
 
-if __name__ == "__main__":
+def main():
     comparison()
     contexts()
+
+
+if __name__ == "__main__":
+    main()

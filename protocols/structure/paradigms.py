@@ -4,8 +4,7 @@ import numpy as np
 
 import scaffold
 from protocols.common import RESULTS
-from scaffold.plots import save
-from scaffold.plots.structure import FIGURES
+from scaffold import plots
 
 LEARNERS = ["spiking", "rnn", "chunked-rnn", "ngram"]
 MEASURES = {
@@ -33,12 +32,18 @@ def write_table(result, measures, path, phase="retest"):
     groups.agg(["median", "min", "max"]).dropna().round(3).to_csv(path)
 
 
+def write_figures(result, prefix):
+    """The figures that are particular to the protocol."""
+    for name, draw in plots.standard_figures(result).items():
+        if name not in ("errors", "criterion", "positions", "weights", "overview"):
+            plots.save(draw(result), RESULTS / f"{prefix}{name}")
+
+
 def main():
     for protocol, measures in MEASURES.items():
         result = cohort(protocol)
         write_table(result, measures, RESULTS / f"structure/{protocol}.csv")
-        for stem, plot in FIGURES[protocol].items():
-            save(plot(result), RESULTS / f"structure/{protocol}-{stem}")
+        write_figures(result, f"structure/{protocol}-")
         if protocol == "saffran":
             rows = result.summary.query("phase == 'retest'")
             prefers = rows.surprise_word < rows.surprise_part_word

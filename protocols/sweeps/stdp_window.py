@@ -17,7 +17,7 @@ def main():
     result, figure = scaffold.sweep("mirror", VARY, conditions=["sleep"], out=False), canvas(11, 3)
     for ax, measure in zip(figure.subplots(1, len(MEASURES)), MEASURES, strict=True):
         plots.heat_map(result, measure, ax=ax)
-        ax.set(title="", ylabel="Both STDP time constants (ms)")
+        ax.set(title="", xlabel="Compression in sleep", ylabel="Both STDP time constants (ms)")
     rows = retest(result).assign(reached=lambda rows: rows.trials_to_criterion.notna())
     table = rows.groupby(["sleep.compression", "stdp.tau_plus_ms"])[MEASURES].mean()
     write("sweeps/stdp-window", figure, table.reset_index())

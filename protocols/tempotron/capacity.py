@@ -27,9 +27,14 @@ def learn(load, seed):
     return {"epochs": "not learnt" if error else epoch + 1, "error": error}
 
 
-rows = [
-    {"patterns_per_synapse": load, "seed": seed} | learn(load, seed)
-    for load in (2, 3, 3.8)
-    for seed in range(SEEDS)
-]
-write("tempotron/capacity", table=rows)
+def main():
+    rows = [
+        {"patterns_per_synapse": load, "seed": seed} | learn(load, seed)
+        for load in (2, 3, 3.8)
+        for seed in range(SEEDS)
+    ]
+    write("tempotron/capacity", table=rows)
+
+
+if __name__ == "__main__":
+    main()

@@ -30,8 +30,8 @@ def insight_by_trial(result: Result, ax: Axes | None = None) -> Figure:
         share = group.solved / group.of
         low, high = statistics.interval(np.arange(group.of) < group.solved)
         trial, colour = group.trials + 4 * (place % 3), CONDITIONS[group.condition]
-        marker = {"marker": MARKERS[group.study], "markerfacecolor": "white", "markersize": 4}
-        ax.errorbar(trial, share, [[share - low], [high - share]], color=colour, lw=0.8, **marker)
+        ax.vlines(trial, low, high, color=colour, linewidth=0.8)
+        ax.plot(trial, share, MARKERS[group.study], color=colour, mfc="white", ms=4)
     for study, shape in MARKERS.items():
         ax.plot([], [], shape, color="0.3", mfc="white", ms=4, label=f"People: {study} et al.")
     ax.set(xlabel="Trial of the retest", ylabel="Share with insight")

@@ -3,20 +3,34 @@
 from scaffold.core.settings.section import Flat, under
 from scaffold.core.task import StreamTask, Task
 from scaffold.spiking.settings import Hippocampus, Replay
+from scaffold.tasks.nrt_human import NrtHuman
 from scaffold.tasks.sequence import SequenceFile
 from scaffold.tasks.structure import StructureTask
 
 SLOT_MS = 12.5  # as in Lerner's replay of one item a second
 STREAM_CONTEXT = 2
 AFFORDABLE_CELLS = 8000  # half a gigabyte of weights
-STREAMS = {"hippocampus.context": STREAM_CONTEXT, "record.snapshots": 2}
-# Real sequences have exceptions. Without a margin, noise keeps every Tempotron near threshold, and
-# with strong depression, sleep unlearns a rule that holds only most of the time.
+STREAMS = {
+    "hippocampus.context": STREAM_CONTEXT,
+    "readout.review_rate": 0.15,
+    "record.snapshots": 2,
+}
+# Real sequences have exceptions, on which the usual readout falls up to 17 points short.
 NOISY_RULES = {
-    "readout.margin": 0.5,
-    "readout.tau_ms": 32.0,
-    "readout.rate": 0.08,
-    "stdp.a_minus": 0.015,
+    "readout.margin": 0.3,  # or exceptions keep every Tempotron near threshold
+    "readout.review_rate": 0.03,  # or review teaches the exceptions too
+    "readout.tau_ms": 22.0,  # so that distant items count where completion is unreliable
+    "stdp.a_minus": 0.015,  # or sleep unlearns a rule that holds only mostly
+}
+# People get no feedback on a guess, and nothing tells them when to decide.
+WAGNERS_DESIGN = {"readout.rate": 0.0, "readout.window": "whole"}
+# By protocols/nrt_human/fit.py, to Wagner's shares with insight.
+FITTED = {
+    "readout.weight_mean": 0.6,
+    "readout.weight_sd": 0.03,
+    "readout.review_rate": 0.2,
+    "readout.margin": 0.1,
+    "sleep.replays": 1000,
 }
 FIRST_RELEASE = {"readout.weight_mean": 0.0, "readout.review_rate": 0.0}
 
@@ -35,6 +49,8 @@ def saved_by_first_release(chosen: Flat) -> bool:
 
 def _by_kind(task: Task, chosen: Flat) -> Flat:
     match task:
+        case NrtHuman():
+            return WAGNERS_DESIGN | FITTED
         case StructureTask():
             # From the paradigm's own interval, so that `task.interval_ms` changes the slots.
             compression = type(task).model_fields["interval_ms"].default / SLOT_MS
