@@ -16,7 +16,11 @@ Case = tuple[Schedule, Settings]
 
 
 class Cost(NamedTuple):
-    """What one subject takes, roughly, on one core of a recent desktop."""
+    """What one subject takes, roughly, on one core of a recent desktop.
+
+    Example:
+        >>> Cost(seconds=2.0, memory=1e9, kept=1e5)
+    """
 
     seconds: float
     memory: float  # bytes while it runs
@@ -47,13 +51,16 @@ class Learner(Section):
     def learn(self, schedule: Schedule, settings: Settings, subject: Subject) -> Record:
         """Score every token on every trial, each time before looking at the answer.
 
-        Draw any randomness from `subject.rng("a purpose")`.
+        Args:
+            schedule: The subject's phases, without their labels.
+            settings: All settings by group, as in `settings.sleep.replays`.
+            subject: The source of any randomness, as in `subject.rng("initial weights")`.
         """
         raise InputError(f"The learner {self.name} needs a learn method.")
 
     @classmethod
     def defaults(cls, task: Task, chosen: Flat) -> Flat:
-        """Settings that suit this task. Those that are `chosen` will override them."""
+        """Settings that suit `task`, by key or by field name. `chosen` overrides them."""
         return {}
 
     def reads(self, schedule: Schedule, settings: Settings) -> Flat:

@@ -20,7 +20,15 @@ PHASES = "training, retest, sleep, or a number of trials"
 class Task(Section):
     """A task made of episodes. Its fields are the `task.*` settings.
 
-    Derive from it and write `schedule`; see "Add your own task" in the manual.
+    Derive from it and write `schedule`. Its name is that of the class, as in `bookends`.
+
+    Example:
+        >>> class Bookends(Task):
+        ...     def schedule(self, rng):
+        ...         episodes = rng.integers(3, size=(500, 6))
+        ...         episodes[:, -1] = episodes[:, 0]
+        ...         phases = [Wake(episodes[:300]), Sleep(), Wake(episodes[300:])]
+        ...         return Schedule(["A", "B", "C"], phases, cue=5)
     """
 
     name: ClassVar[str] = ""  # by default the class's own, as in `bookends`
@@ -44,11 +52,16 @@ class Task(Section):
         return 50
 
     def schedule(self, rng: np.random.Generator) -> Schedule:
-        """Draw one subject's phases."""
+        """Draw one subject's phases, with all randomness from `rng`."""
         raise NotImplementedError(f"{type(self).__name__} needs a schedule method")
 
     def defaults(self, learner: str, chosen: Mapping[str, Any]) -> dict[str, Any]:
-        """Settings that suit this task. The user's, `chosen`, will override them."""
+        """Settings by key that suit this task, and override the learner's own.
+
+        Args:
+            learner: The name of the learner that they are for.
+            chosen: The user's settings, which override these in turn.
+        """
         return {}
 
     def for_subject(self, number: int) -> Self:
@@ -82,8 +95,10 @@ class Task(Section):
     def measure(self, trials: Trials, probes: Mapping[str, Trials]) -> dict[str, float]:
         """The summary of one wake phase and its probes.
 
-        Trials have `target`, `predicted`, `correct`, `surprise`, the phase's labels and the
-        learner's own columns.
+        Args:
+            trials: Arrays by name: `target`, `predicted`, `correct`, `surprise` in bits, the
+                phase's labels and the learner's own columns.
+            probes: The same for each probe on this side of the night, by its name.
         """
         last = slice(-self.scored_trials, None)
         measures = {
@@ -112,7 +127,14 @@ class Task(Section):
 
 
 class StreamTask(Task):
-    """A task in which every item of one long stream is a trial."""
+    """A task in which every item of one long stream is a trial.
+
+    Example:
+        >>> class Cycle(StreamTask):
+        ...     def schedule(self, rng):
+        ...         stream = np.arange(3000) % 3
+        ...         return Schedule("ABC", [Wake(stream[:2000]), Sleep(), Wake(stream[2000:])])
+    """
 
     criterion_trials: int = setting(1000, "Consecutive trials that it must hold over", ge=1)
 

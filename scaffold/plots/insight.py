@@ -22,6 +22,9 @@ def insight_by_trial(result: Result, ax: Axes | None = None) -> Figure:
     Args:
         result: A run of `nrt-human`. Subjects who solved it in training are left out.
         ax: Where to draw; by default in a new figure.
+
+    Example:
+        >>> plots.insight_by_trial(scaffold.run("nrt-human", engine="fast"))
     """
     figure, ax = axes(ax, 4.6, 3)
     criterion(result, "retest", ax)
@@ -35,7 +38,7 @@ def insight_by_trial(result: Result, ax: Axes | None = None) -> Figure:
     for study, shape in MARKERS.items():
         ax.plot([], [], shape, color="0.3", mfc="white", ms=4, label=f"People: {study} et al.")
     ax.set(xlabel="Trial of the retest", ylabel="Share with insight")
-    ax.legend(loc="upper left")
+    ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
     return figure
 
 
@@ -46,6 +49,9 @@ def responses_needed(result: Result, ax: Axes | None = None) -> Figure:
     Args:
         result: A run of `nrt-human`.
         ax: Where to draw; by default in a new figure.
+
+    Example:
+        >>> plots.responses_needed(result)
     """
     figure, ax = axes(ax, 3.6, 3)
     solvers = statistics.counted(result.summary).query("phase == 'retest' and reached == 1")
@@ -66,7 +72,7 @@ def responses_needed(result: Result, ax: Axes | None = None) -> Figure:
 
 @styled
 def _both(result: Result) -> Figure:
-    left, right = canvas(8.2, 3).subplots(1, 2, width_ratios=[1.3, 1])
+    left, right = canvas(8.2, 3.4).subplots(1, 2, width_ratios=[1.3, 1])
     insight_by_trial(result, left)
     return responses_needed(result, right)
 

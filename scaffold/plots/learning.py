@@ -11,7 +11,16 @@ from matplotlib.figure import Figure
 from scaffold import statistics
 from scaffold.core.errors import InputError, unknown
 from scaffold.core.schedule import Array
-from scaffold.plots.style import CONDITIONS, PALETTE, axes, band, log_scale, styled
+from scaffold.plots.style import (
+    CONDITIONS,
+    PALETTE,
+    axes,
+    band,
+    legend,
+    legend_beside,
+    log_scale,
+    styled,
+)
 from scaffold.results.result import Result
 
 POINTS = 400  # drawn along a curve
@@ -33,7 +42,9 @@ def look(result: Result, learner: str, condition: str) -> dict[str, Any]:
 
 
 def phase_label(rows: pd.DataFrame) -> str:
-    return rows.phase.iloc[0] if rows.phase.nunique() == 1 else "the last phase"
+    """In words, for an axis."""
+    name = rows.phase.iloc[0] if rows.phase.nunique() == 1 else "last phase"
+    return name if name == "training" else f"the {name.replace('-', ' ')}"
 
 
 def _rows(result: Result, phase: str | None) -> pd.DataFrame:
@@ -46,7 +57,15 @@ def _rows(result: Result, phase: str | None) -> pd.DataFrame:
 
 
 def running_mean(values: Array, window: int) -> tuple[Array, Array]:
-    """Trial numbers, and each subject's mean over the `window` trials up to each."""
+    """Trial numbers, and each subject's mean over the trials up to each.
+
+    Args:
+        values: By subject and trial.
+        window: How many trials to average over.
+
+    Example:
+        >>> plots.band(ax, *plots.running_mean(result.trials(phase="retest").correct.values, 20))
+    """
     length = values.shape[1]
     first = min(max(window // 4, 1), length)
     ends = np.unique(np.geomspace(first, length, POINTS).round().astype(int))
@@ -60,6 +79,14 @@ def errors(result: Result, window: int | None = None, ax: Axes | None = None) ->
     """Running error against trials experienced: the median and interquartile range of subjects.
 
     Dotted lines mark where one wake phase ends and the next begins.
+
+    Args:
+        result: A run.
+        window: Trials to average over; by default those of the criterion.
+        ax: Where to draw; by default in a new figure.
+
+    Example:
+        >>> plots.errors(scaffold.run("nrt")).savefig("errors.pdf")
     """
     figure, ax = axes(ax, 5, 3)
     window = window or result.settings.get("task.criterion_trials", 20)
@@ -80,14 +107,23 @@ def errors(result: Result, window: int | None = None, ax: Axes | None = None) ->
         log_scale(ax)
     ax.set(xlabel="Trials experienced", ylabel=f"Error over the last {window:,} trials")
     ax.set_ylim(bottom=-0.02)
-    ax.legend()
+    legend(ax)
     return figure
 
 
 @styled
 def criterion(result: Result, phase: str | None = None, ax: Axes | None = None) -> Figure:
-    """Kaplan–Meier curves of the share of subjects at criterion; by default in the last phase."""
-    figure, ax = axes(ax)
+    """Kaplan–Meier curves of the share of subjects at criterion.
+
+    Args:
+        result: A run.
+        phase: A wake phase; by default the last.
+        ax: Where to draw; by default in a new figure.
+
+    Example:
+        >>> plots.criterion(result, "retest")
+    """
+    figure, ax = axes(ax, 5, 3)
     rows = statistics.counted(_rows(result, phase))
     for (learner, condition), group in rows.groupby(["learner", "condition"], sort=False):
         trials, share = statistics.kaplan_meier(group)
@@ -98,12 +134,23 @@ def criterion(result: Result, phase: str | None = None, ax: Axes | None = None) 
         ylabel="Share of subjects at criterion",
         ylim=(-0.03, 1.03),
     )
-    ax.legend()
+    legend(ax)
     return figure
 
 
 def dots(ax: Axes, x: float, values: Sequence[float] | pd.Series, color: Any, **bar: Any) -> None:
-    """A bar at the median, with a dot for each subject."""
+    """A bar at the median, with a dot for each subject.
+
+    Args:
+        ax: Where to draw.
+        x: The bar's place.
+        values: One for each subject.
+        color: Any that Matplotlib knows.
+        bar: Passed to `Axes.bar`.
+
+    Example:
+        >>> plots.dots(ax, 0, result.summary.accuracy, "black")
+    """
     width = bar.setdefault("width", 0.8)
     ax.bar(x, np.median(values), color=color, alpha=0.45, **bar)
     spread = np.linspace(-0.3, 0.3, len(values) + 2)[1:-1] * width
@@ -112,7 +159,16 @@ def dots(ax: Axes, x: float, values: Sequence[float] | pd.Series, color: Any, **
 
 @styled
 def positions(result: Result, phase: str | None = None, ax: Axes | None = None) -> Figure:
-    """Accuracy at each position of a visit, at the end of a phase; by default the last."""
+    """Accuracy at each position of a visit, at the end of a phase.
+
+    Args:
+        result: A run of one of the SRTT protocols.
+        phase: A wake phase; by default the last.
+        ax: Where to draw; by default in a new figure.
+
+    Example:
+        >>> plots.positions(scaffold.run("srtt", subjects=2))
+    """
     figure, ax = axes(ax, 5, 2.8)
     rows = _rows(result, phase)
     if "accuracy_position_0" not in rows:
@@ -125,10 +181,10 @@ def positions(result: Result, phase: str | None = None, ax: Axes | None = None) 
             x, label = position - 0.425 + (n + 0.5) * width, None if position else line["label"]
             dots(ax, x, group[column], line["color"], width=width, label=label, hatch=hatch)
     ax.set(
-        xlabel="Position",
-        ylabel=f"Accuracy, end of {phase_label(rows)}",
+        xlabel="Position in the visit (0 is the hub)",
+        ylabel=f"Accuracy at the end of {phase_label(rows)}",
         xticks=range(len(columns)),
     )
     ax.set_ylim(0, 1.03)
-    ax.legend(loc="upper left", bbox_to_anchor=(1, 1))
+    legend_beside(ax)
     return figure

@@ -19,6 +19,9 @@ def added_variance(result: Result, ax: Axes | None = None) -> Figure:
     Args:
         result: A run of `sequence` with reaction times.
         ax: Where to draw; by default in a new figure.
+
+    Example:
+        >>> plots.added_variance(scaffold.load("study"))
     """
     if result.axes:
         raise InputError("For a sweep, use plots.curves(result, 'added_r2').")
@@ -50,6 +53,9 @@ def times_by_block(result: Result, ax: Axes | None = None) -> Figure:
     Args:
         result: A run of `sequence` with reaction times.
         ax: Where to draw; by default in a new figure.
+
+    Example:
+        >>> plots.times_by_block(scaffold.load("study"))
     """
     figure, ax = axes(ax, 6.4, 3)
     for number, group in enumerate(result.groups):

@@ -46,7 +46,15 @@ class _Figure(Figure):
 
 
 def canvas(width: float = 3.6, height: float = 2.7) -> Figure:
-    """A figure that needs no screen and that pyplot does not keep alive."""
+    """A figure that needs no screen and that pyplot does not keep alive.
+
+    Args:
+        width: In inches.
+        height: In inches.
+
+    Example:
+        >>> left, right = plots.canvas(8, 3).subplots(1, 2)
+    """
     return _Figure(figsize=(width, height), layout="constrained")
 
 
@@ -57,19 +65,54 @@ def axes(ax: Axes | None, width: float = 3.6, height: float = 2.7) -> tuple[Figu
 
 
 def log_scale(ax: Axes, scale: str = "log", **options: Any) -> None:
-    """A logarithmic x axis with plain numbers: the usual labels are mathematics, which is off."""
+    """A logarithmic x axis with plain numbers: the usual labels are mathematics, which is off.
+
+    Args:
+        ax: The axes to change.
+        scale: `log` or `symlog`.
+        options: Passed to `Axes.set_xscale`.
+
+    Example:
+        >>> plots.log_scale(plots.errors(result).axes[0])
+    """
     ax.set_xscale(scale, **options)
     ax.xaxis.set_major_formatter("{x:,g}")
     ax.xaxis.set_minor_formatter(NullFormatter())
 
 
 def legend_beside(ax: Axes, **options: Any) -> None:
-    """To the right of the axes, where it covers no data."""
+    """A legend to the right of the axes, where it covers no data.
+
+    Args:
+        ax: The axes whose labelled lines it lists.
+        options: Passed to `Axes.legend`.
+
+    Example:
+        >>> plots.legend_beside(ax, title="Condition")
+    """
     ax.legend(loc="upper left", bbox_to_anchor=(1, 1), **options)
 
 
+def legend(ax: Axes) -> None:
+    """Inside while it is small enough to find room there."""
+    if len(ax.get_legend_handles_labels()[1]) > 2:
+        legend_beside(ax)
+    else:
+        ax.legend()
+
+
 def band(ax: Axes, x: Array, values: Array, **line: Any) -> None:
-    """Draw the median over subjects, the first axis, and shade the interquartile range."""
+    """Draw the median over subjects, the first axis, and shade the interquartile range.
+
+    Args:
+        ax: Where to draw.
+        x: A place for each column of `values`.
+        values: By subject and place.
+        line: Passed to `Axes.plot`.
+
+    Example:
+        >>> plots.band(ax, [20, 40, 80], accuracies, label="sleep")
+    """
     low, median, high = np.nanquantile(values, [0.25, 0.5, 0.75], axis=0)
     (drawn,) = ax.plot(x, median, **line)
     ax.fill_between(x, low, high, color=drawn.get_color(), alpha=0.2, linewidth=0)
@@ -82,7 +125,16 @@ def rendered(figure: Figure, suffix: str, dpi: int = 200) -> bytes:
 
 
 def save(figure: Figure, stem: str | Path, formats: Iterable[str] = ("png",)) -> list[Path]:
-    """Write the figure once for each format."""
+    """Write the figure once for each format.
+
+    Args:
+        figure: Any Matplotlib figure.
+        stem: The path without its ending.
+        formats: Endings such as `png`, `svg` and `pdf`.
+
+    Example:
+        >>> plots.save(plots.errors(result), "errors", ["png", "pdf"])
+    """
     paths = [Path(f"{stem}.{suffix}").expanduser() for suffix in formats]
     for path in paths:
         path.parent.mkdir(parents=True, exist_ok=True)

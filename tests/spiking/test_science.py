@@ -1,10 +1,13 @@
 """The model's main results, and what keeps them honest."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import scaffold
 from scaffold import Probe, Schedule, Sleep, Wake
@@ -160,3 +163,36 @@ def test_cells_for_what_comes_later_change_nothing_earlier(cue, change):
     second.reshape(200, -1)[100:, -1] = 4  # from the answer to trial 100 on
     changed = scores("spiking", [Wake(first), Sleep(), Wake(second)], cue, change)
     np.testing.assert_array_equal(plain[1][:101], changed[1][:101])
+
+
+def test_the_decision_moves_to_the_completed_item(nrt):
+    times = nrt.trial_table(phase="retest").groupby("condition").decision_ms.median()
+    assert times["wake"] < 75 <= times["sleep"] < 87.5  # the seventh slot
+
+
+def test_with_no_decision_window_sleep_still_helps_a_slow_readout():
+    settings = {"readout.window": "whole", "readout.rate": 0.02, "task.retest": 600}
+    result = scaffold.run("mirror", subjects=7, engine="fast", workers=1, settings=settings)
+    trials = result.dataset.trials_to_criterion.sel(phase="retest").fillna(np.inf).median("subject")
+    assert trials.sel(condition="wake") >= 3 * trials.sel(condition="sleep")
+
+
+@pytest.mark.parametrize("cue", [None, 3])
+@given(trial=st.integers(0, 39))
+@settings(max_examples=8)
+def test_review_cannot_leak_an_answer(cue, trial):
+    items = np.random.default_rng(0).integers(3, size=(40, 4) if cue else 40)
+    other = items.copy()
+    other.reshape(40, -1)[trial, -1] += 1
+    review = {"readout.review_rate": 0.5, "readout.window": "whole"}
+    one, two = (scores("spiking", [Wake(each)], cue, review)[0] for each in (items, other))
+    np.testing.assert_array_equal(one[: trial + 1], two[: trial + 1])
+    assert not np.array_equal(one, scores("spiking", [Wake(items)], cue)[0])
+
+
+def test_settings_saved_by_the_first_release_give_its_predictions(caplog):
+    folder = Path(__file__).parents[1] / "format-1/run"
+    then = scaffold.load(folder)
+    now = scaffold.run(then.protocol, model=folder / "settings.toml")
+    pd.testing.assert_frame_equal(now.trial_table(), then.trial_table())
+    assert "release 0.1.0" in caplog.text
