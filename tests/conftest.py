@@ -13,10 +13,6 @@ settings.register_profile("long", max_examples=1500, **common)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 
 
-def pytest_configure(config):
-    config.addinivalue_line("markers", "compiled: needs a C++ compiler")
-
-
 def pytest_runtest_setup(item):
     if item.get_closest_marker("compiled") and not has_compiler():
         pytest.skip("no C++ compiler")

@@ -1,5 +1,7 @@
 """What several test files share."""
 
+import re
+import shlex
 import subprocess
 import sys
 import time
@@ -11,7 +13,9 @@ from scaffold.builtin import LEARNERS, PROTOCOLS
 from scaffold.core.seeds import Subject
 from scaffold.core.settings.schema import Schema
 from scaffold.core.settings.section import flatten
+from scaffold.spiking.engines.compiler import has_compiler
 
+BLOCK = re.compile(r"(?:<!-- needs (.+) -->\n)?```(sh|python)\n((?s:.*?))```")
 SUBJECT = Subject(0, 0)
 
 
@@ -40,3 +44,21 @@ def wait_for(condition):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.02)
+
+
+def run_examples(text, command, monkeypatch):
+    """A page's `sh` and `python` blocks, in order."""
+    import brian2
+
+    monkeypatch.setitem(brian2.prefs, "codegen.target", "auto")  # put back afterwards
+    namespace = {"__name__": "__main__"}
+    for needs, language, code in BLOCK.findall(text):
+        if needs and not (needs == "a compiler" and has_compiler()):
+            continue
+        if language == "python":
+            exec(code, namespace)
+            continue
+        for line in code.replace("\\\n", "").splitlines():
+            program, *arguments = shlex.split(line, comments=True)
+            status, _, error = command(*arguments)
+            assert (program, status) == ("scaffold", 0), error
