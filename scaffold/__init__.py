@@ -1,7 +1,7 @@
 """A simulator of sleep-dependent sequence learning.
 
-Start with `run`, `sweep` and `load`; `settings` lists what can be changed. To extend it, derive
-from `Task`, `Learner` or `Readout`.
+Start with `run`, `sweep`, `fit` and `load`; `settings` lists what can be changed. To extend it,
+derive from `Task`, `Learner` or `Readout`.
 """
 
 from importlib import import_module
@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from scaffold import plots, statistics
-    from scaffold.api import load, prepare, run, settings, sweep
+    from scaffold.api import fit, load, prepare, run, settings, sweep
     from scaffold.core.errors import InputError
     from scaffold.core.learner import Cost, Learner
     from scaffold.core.schedule import Probe, Record, Schedule, Sleep, Wake
     from scaffold.core.settings.section import setting
     from scaffold.core.task import StreamTask, Task
+    from scaffold.results.fit import Fit
     from scaffold.results.result import Result
     from scaffold.spiking.export import to_neo
     from scaffold.spiking.learner import Spiking
@@ -24,12 +25,13 @@ if TYPE_CHECKING:
 __version__ = "0.2.0"
 
 _HOMES = {
-    "api": ("load", "prepare", "run", "settings", "sweep"),
+    "api": ("fit", "load", "prepare", "run", "settings", "sweep"),
     "core.errors": ("InputError",),
     "core.learner": ("Cost", "Learner"),
     "core.schedule": ("Probe", "Record", "Schedule", "Sleep", "Wake"),
     "core.settings.section": ("setting",),
     "core.task": ("StreamTask", "Task"),
+    "results.fit": ("Fit",),
     "results.result": ("Result",),
     "spiking.export": ("to_neo",),
     "spiking.learner": ("Spiking",),

@@ -12,13 +12,22 @@ from scaffold.choices import AnyLearner, Choices, Protocol, gather
 from scaffold.core.errors import InputError
 from scaffold.core.learner import Learner
 from scaffold.core.settings.schema import allowed, source
+from scaffold.core.settings.section import Flat
+from scaffold.core.settings.tables import Table
+from scaffold.fitting.conduct import conduct_fit
+from scaffold.fitting.problem import Problem
+from scaffold.fitting.targets import read_targets
+from scaffold.results.fit import Fit
 from scaffold.results.result import Result
 from scaffold.running.checks import review
 from scaffold.running.conduct import conduct
+from scaffold.running.executors import forecast
 from scaffold.running.experiment import Experiment
 from scaffold.running.provenance import changes_since
 
 log = logging.getLogger("scaffold")
+
+DRY_RUN_POINTS = 300  # that are checked in full
 
 
 def run(
@@ -54,10 +63,10 @@ def run(
         >>> result = scaffold.run("nrt", subjects=4, settings={"sleep.compression": 40})
         >>> result.summary
     """
-    cohort = {"conditions": conditions, "subjects": subjects, "seed": seed, "engine": engine}
+    cohort: Flat = {"conditions": conditions, "subjects": subjects, "seed": seed, "engine": engine}
     choices = gather(protocol, None, learners, model, settings, **cohort)
-    if axes := choices.request.axes:
-        raise InputError(f"These settings vary {', '.join(axes)}: use sweep, not run.")
+    if varied := choices.request.varied:
+        raise InputError(f"These settings vary {', '.join(varied)}: use sweep, not run.")
     return conduct(checked(choices), out, overwrite, workers)
 
 
@@ -65,6 +74,10 @@ def sweep(
     protocol: Protocol,
     vary: Mapping[str, Any] | None = None,
     *,
+    ranges: Mapping[str, str] | None = None,
+    points: int | None = None,
+    indices: bool | None = None,
+    design: Table | None = None,
     learners: Iterable[AnyLearner] | None = None,
     conditions: Iterable[str] | None = None,
     subjects: int | None = None,
@@ -77,30 +90,89 @@ def sweep(
     workers: int | None = None,
     scheduler: Any = None,
 ) -> Result:
-    """Run a protocol at every combination of values, keeping the summary.
+    """Run a protocol on a grid, over ranges or at your own points, keeping the summary.
 
     Work is saved as it finishes, so the same call resumes, and a larger one reuses it. The
     arguments that are not listed here are those of `run`.
 
     Args:
         protocol: A name such as `nrt`, or your own `Task` class.
-        vary: For each setting a list of values, or text such as `log:5:640:20`.
+        vary: A grid: for each setting a list of values, or text such as `log:5:640:20`.
+        ranges: In place of a grid: for each setting `lin:LOW:HIGH` or `log:LOW:HIGH`.
+        points: How many quasi-random points to take from the ranges. With `indices` it is a power
+            of 2, and `points * (len(ranges) + 2)` are simulated.
+        indices: Whether to add the points that `result.sensitivity` needs, as by default. If
+            False, exactly `points` are simulated.
+        design: In place of a grid: a CSV file or a table, with a column for each setting and a
+            row for each point.
         out: The folder, True for one under `results/runs`, or False to save nothing.
         scheduler: A Dask client, cluster or address, in place of the local cores.
 
     Example:
         >>> result = scaffold.sweep("mirror", {"sleep.compression": [20, 40, 80]})
         >>> scaffold.plots.curves(result)
+        >>> ranges = {"sleep.compression": "log:20:160", "replay.failure": "lin:0:0.3"}
+        >>> scaffold.sweep("mirror", ranges=ranges, points=64).sensitivity
     """
-    cohort = {"conditions": conditions, "subjects": subjects, "seed": seed, "engine": engine}
-    choices = gather(protocol, vary, learners, model, settings, **cohort)
+    cohort: Flat = {"conditions": conditions, "subjects": subjects, "seed": seed, "engine": engine}
+    choices = gather(
+        protocol, vary, learners, model, settings, ranges, points, indices, design, **cohort
+    )
     return conduct(checked_sweep(choices, scheduler), out, overwrite, workers, scheduler)
+
+
+def fit(
+    protocol: Protocol,
+    ranges: Mapping[str, str] | None = None,
+    *,
+    target: Table | None = None,
+    budget: int | None = None,
+    learners: Iterable[AnyLearner] | None = None,
+    conditions: Iterable[str] | None = None,
+    subjects: int | None = None,
+    seed: int | None = None,
+    engine: str | None = None,
+    model: str | Path | None = None,
+    settings: Mapping[str, Any] | None = None,
+    out: str | Path | bool = True,
+    overwrite: bool = False,
+    workers: int | None = None,
+    scheduler: Any = None,
+) -> Fit:
+    """Find the settings at which one learner best matches group results or reaction times.
+
+    Every point has the same subjects, so the best loss is flattered by their luck. Report the
+    scores on a new seed or on participants left out, and the ranges that fit about as well. The
+    same call resumes. The arguments that are not listed here are those of `sweep`.
+
+    Args:
+        protocol: A name such as `nrt-human`, or your own `Task` class.
+        ranges: For each setting to fit, `lin:LOW:HIGH` or `log:LOW:HIGH`. For a setting that is
+            drawn by subject, the keys are `KEY.centre` and `KEY.spread`.
+        target: A CSV file or a table with `condition`, `phase`, `measure`, `value`, and `n` for
+            a share or `se` for a mean. Without it, the times in `task.rt` are fitted.
+        budget: The most points to try; by default 100 for each range.
+
+    Example:
+        >>> ranges = {"stdp.a_plus": "log:0.001:0.02"}
+        >>> found = scaffold.fit("nrt-human", ranges, target="people.csv")
+        >>> scaffold.run("nrt-human", settings=found.settings)
+    """
+    cohort: Flat = {"conditions": conditions, "subjects": subjects, "seed": seed, "engine": engine}
+    targets = None if target is None else read_targets(target)
+    request, explicit, _ = gather(protocol, None, learners, model, settings, ranges, **cohort)
+    problem = Problem(request, explicit, targets, budget, local=scheduler is None)
+    return conduct_fit(problem, out, overwrite, workers, scheduler)
 
 
 def prepare(
     protocol: Protocol,
     vary: Mapping[str, Any] | None = None,
     *,
+    ranges: Mapping[str, str] | None = None,
+    points: int | None = None,
+    indices: bool | None = None,
+    design: Table | None = None,
     learners: Iterable[AnyLearner] | None = None,
     conditions: Iterable[str] | None = None,
     subjects: int | None = None,
@@ -114,8 +186,11 @@ def prepare(
     Example:
         >>> print(scaffold.prepare("nrt", {"sleep.compression": "log:5:640:20"}))
     """
-    cohort = {"conditions": conditions, "subjects": subjects, "seed": seed, "engine": engine}
-    return checked(gather(protocol, vary, learners, model, settings, **cohort))
+    cohort: Flat = {"conditions": conditions, "subjects": subjects, "seed": seed, "engine": engine}
+    choices = gather(
+        protocol, vary, learners, model, settings, ranges, points, indices, design, **cohort
+    )
+    return checked_sweep(choices, None) if choices.request.axes else checked(choices)
 
 
 def load(folder: str | Path, learners: Iterable[type[Learner]] = ()) -> Result:
@@ -165,5 +240,16 @@ def checked(choices: Choices, local: bool = True) -> Experiment:
 
 def checked_sweep(choices: Choices, scheduler: Any) -> Experiment:
     if not choices.request.axes:
-        raise InputError("A sweep needs a setting to vary, as in --vary sleep.compression=20,80.")
+        raise InputError(
+            "A sweep needs a setting to vary, as in --vary sleep.compression=20,80; or give "
+            "--range or --design."
+        )
+    if choices.request.ranges and not choices.request.sampling:
+        raise InputError("A sweep over --range needs --points, such as 64.")
     return checked(choices, local=scheduler is None)
+
+
+def dry_run(choices: Choices, workers: int | None, scheduler: Any) -> str:
+    """The forecast. Every value has been checked alone; of many combinations, only some are."""
+    fewer = choices._replace(request=choices.request.thinned(DRY_RUN_POINTS))
+    return forecast(checked_sweep(fewer, scheduler), choices.request, workers)

@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from scaffold.builtin import LEARNERS, PROTOCOLS
-from scaffold.core.errors import InputError, unknown
+from scaffold.builtin import LEARNERS
+from scaffold.core.errors import InputError
 from scaffold.core.learner import Function, Learner
 from scaffold.core.settings.files import read_model
 from scaffold.core.settings.schema import Schema
 from scaffold.core.settings.section import Flat, flatten, under, without
+from scaffold.core.settings.tables import Table, read_table
 from scaffold.core.task import Task
 from scaffold.running.request import Request
 
@@ -31,6 +32,10 @@ def gather(
     learners: Iterable[AnyLearner] | AnyLearner | None = None,
     model: str | Path | None = None,
     settings: Mapping[str, Any] | None = None,
+    ranges: Mapping[str, str] | None = None,
+    points: int | None = None,
+    indices: bool | None = None,
+    design: Table | None = None,
     **cohort: Any,
 ) -> Choices:
     """`cohort` has the other `run.*` settings by name. None is as if left out."""
@@ -50,11 +55,27 @@ def gather(
         conditions, str
     ):
         cohort["conditions"] = list(conditions)
+    explicit |= {f"run.{name}": value for name, value in cohort.items() if value is not None}
     chosen |= explicit | {f"vary.{axis}": values for axis, values in (vary or {}).items()}
-    chosen |= {f"run.{name}": value for name, value in cohort.items() if value is not None}
+    chosen |= {f"ranges.{axis}": text for axis, text in (ranges or {}).items()}
+    sampling = {"sampling.points": points, "sampling.indices": indices}
+    chosen |= {key: value for key, value in sampling.items() if value is not None}
     own = [c for _, c in classes.values() if not isinstance(c, str) and c not in LEARNERS.values()]
     schema = Schema(task_for(protocol), LEARNERS.values(), own)
+    if design is not None:
+        chosen = without(chosen, "design.") | _columns(design, schema)
     return Choices(Request(schema, chosen), explicit, under(from_file, "provenance."))
+
+
+def _columns(design: Table, schema: Schema) -> Flat:
+    rows = read_table(design, "design", schema.fields)
+    columns: Flat = {}
+    for where, row in rows.items():
+        for axis, cell in row.items():
+            if isinstance(cell, str) and not cell:
+                raise InputError(f"{where} has no value for {axis}.")
+            columns.setdefault(f"design.{''.join(axis.split())}", []).append(cell)
+    return columns
 
 
 def task_for(protocol: Protocol) -> type[Task]:

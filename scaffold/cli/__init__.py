@@ -18,6 +18,7 @@ from scaffold.cli.options import (
     Out,
     Overwrite,
     Protocol,
+    Ranges,
     Scheduler,
     Workers,
     assignments,
@@ -27,6 +28,7 @@ from scaffold.core.errors import InputError
 from scaffold.running.startup import collect_rarely
 
 if TYPE_CHECKING:
+    from scaffold.results.fit import Fit
     from scaffold.results.result import Result
 
 app = typer.Typer(
@@ -75,6 +77,21 @@ def sweep(
             "KEY+KEY moves two settings together; repeatable",
         ),
     ] = None,
+    ranges: Ranges = None,
+    points: Annotated[
+        int | None,
+        Option(
+            help="Quasi-random points in the ranges. For sensitivity indices it is a power of 2, "
+            "and POINTS × (ranges + 2) are simulated"
+        ),
+    ] = None,
+    indices: Annotated[
+        bool | None,
+        Option("--indices/--no-indices", help="With --no-indices, exactly POINTS are simulated"),
+    ] = None,
+    design: Annotated[
+        Path | None, Option(help="A CSV file: a column for each setting, a row for each point")
+    ] = None,
     out: Out = None,
     overwrite: Overwrite = False,
     workers: Workers = None,
@@ -82,20 +99,25 @@ def sweep(
     scheduler: Scheduler = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Check, estimate, and stop")] = False,
 ) -> None:
-    """Run a protocol over a grid of settings. The same command resumes or extends it."""
-    from scaffold import api, statistics
+    """Run a protocol over a grid, ranges or a design. The same command resumes or extends it."""
+    from scaffold import api
     from scaffold.choices import gather
     from scaffold.running.conduct import conduct
-    from scaffold.running.executors import forecast
 
-    choices = gather(protocol, assignments("--vary", vary), **chosen)
-    experiment = api.checked_sweep(choices, scheduler)
+    sampled: dict[str, Any] = {
+        "ranges": assignments("--range", ranges),
+        "points": points,
+        "indices": indices,
+    }
+    choices = gather(protocol, assignments("--vary", vary), design=design, **sampled, **chosen)
     if dry_run:
-        print(forecast(experiment, workers))
+        print(api.dry_run(choices, workers, scheduler))
         return
+    experiment = api.checked_sweep(choices, scheduler)
+    if experiment.request.sampling:
+        print(str(experiment).partition("\n")[0], flush=True)
     result = conduct(experiment, out or True, overwrite, workers, scheduler)
-    last = statistics.last_phase(result.summary)
-    print(statistics.overview(last).to_string(index=False, max_rows=40))
+    print(_sweep_table(result))
     for failure in result.failures.head(10).to_dict("records"):
         print("Failed:", ", ".join(f"{k} = {v}" for k, v in failure.items()), file=sys.stderr)
     _finish(result, figures)
@@ -103,16 +125,55 @@ def sweep(
 
 
 @app.command(cls=Command)
+@with_choices
+def fit(
+    protocol: Protocol,
+    chosen: dict[str, Any],
+    ranges: Ranges = None,
+    target: Annotated[
+        Path | None,
+        Option(help="A CSV file of group results: condition, phase, measure, value, and n or se"),
+    ] = None,
+    budget: Annotated[
+        int | None, Option(help="The most points to try; by default 100 for each range")
+    ] = None,
+    out: Out = None,
+    overwrite: Overwrite = False,
+    workers: Workers = None,
+    figures: Figures = True,
+    scheduler: Scheduler = None,
+) -> None:
+    """Fit settings to group results or to reaction times. The same command resumes."""
+    from scaffold import api
+
+    found = api.fit(
+        protocol,
+        assignments("--range", ranges),
+        target=target,
+        budget=budget,
+        out=out or True,
+        overwrite=overwrite,
+        workers=workers,
+        scheduler=scheduler,
+        **chosen,
+    )
+    print(found)
+    _finish(found, figures)
+
+
+@app.command(cls=Command)
 def plot(
-    folder: Annotated[Path, Argument(help="A saved run or sweep")],
+    folder: Annotated[Path, Argument(help="A saved run, sweep or fit")],
     formats: Annotated[list[Format] | None, Option("--format", help="Repeatable")] = None,
     out: Annotated[Path | None, Option(help="Where to; by default FOLDER/figures")] = None,
 ) -> None:
-    """Draw the figures of a saved run or sweep again."""
+    """Draw the figures of a saved run, sweep or fit again."""
     from scaffold.api import load
     from scaffold.plots import save_figures
+    from scaffold.results.fit import Fit
+    from scaffold.results.storage import FIT
 
-    result = load(folder)
+    result = Fit.read(folder) if (folder / FIT).exists() else load(folder)
     print(*save_figures(result, out or f"{result.folder}/figures", formats or ["png"]), sep="\n")
 
 
@@ -129,7 +190,19 @@ def settings(protocol: Protocol, chosen: dict[str, Any]) -> None:
 app.add_typer(audio, name="audio")
 
 
-def _finish(result: "Result", figures: bool) -> None:
+def _sweep_table(result: "Result") -> str:
+    """The last phase: each group's accuracy, or over ranges, what it depends on."""
+    from scaffold import statistics
+
+    last = statistics.last_phase(result.summary)
+    if not result.has_indices:
+        return statistics.overview(last).to_string(index=False, max_rows=40)
+    table = result.sensitivity
+    table = table[(table.measure == "accuracy") & table.phase.isin(last.phase.unique())]
+    return table.to_string(index=False, max_rows=40, na_rep="", float_format="{:.2f}".format)
+
+
+def _finish(result: "Result | Fit", figures: bool) -> None:
     if figures:
         from scaffold.plots import save_figures
 

@@ -28,6 +28,10 @@ Out = Annotated[Path | None, Option(help="The output folder; by default under re
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace another result in that folder")]
 Workers = Annotated[int | None, Option(help="Local processes; by default all cores")]
 Scheduler = Annotated[str | None, Option(help="The address of a Dask scheduler")]
+Ranges = Annotated[
+    list[str] | None,
+    Option("--range", metavar="KEY=RANGE", help="lin:LOW:HIGH or log:LOW:HIGH; repeatable"),
+]
 Figures = Annotated[bool, Option(help="Draw figures")]
 
 

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Self
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
@@ -14,6 +15,7 @@ from scaffold import statistics
 from scaffold.core.errors import InputError, unknown
 from scaffold.core.learner import Learner
 from scaffold.results import predictions, storage, tables
+from scaffold.statistics import sensitivity
 
 LEVELS = ["learner", "condition", "phase"]
 
@@ -73,13 +75,51 @@ class Result:
 
     @property
     def axes(self) -> list[str]:
-        """What a sweep varied."""
+        """What a grid varied. A sweep over ranges or a design has the one axis `point`."""
         return tables.axes_of(self.tree)
 
     @property
+    def design(self) -> pd.DataFrame:
+        """For a sweep over ranges or a design: a row of settings for each point. Else empty."""
+        names = tables.design_of(self.tree)["settings"]
+        return pd.DataFrame({name: self.tree[name].values for name in names}).rename_axis("point")
+
+    @property
+    def has_indices(self) -> bool:
+        """Whether its points are those that `sensitivity` needs."""
+        return tables.design_of(self.tree)["indices"]
+
+    @cached_property
+    def point_means(self) -> pd.DataFrame:
+        """For a design: each measure's mean by learner, condition, phase and point.
+
+        `sleep-minus-wake` is among the conditions. A point at which a job failed has no mean.
+        """
+        if self.design.empty:
+            raise InputError("Only a sweep over ranges or a design has points: see statistics.")
+        rows = self.summary.loc[:, "phase":].select_dtypes("number")
+        # A name with a dot is a setting that was drawn.
+        apart = ("trials", "trials_to_criterion", "dt_ms", *rows.filter(like="."))
+        measures = [name for name in (*rows, "reached") if name not in apart]
+        means = sensitivity.point_means(self.summary, measures)
+        if len(failed := self.failures):
+            where = means.index.to_frame()[["learner", "point"]]
+            lost = pd.MultiIndex.from_frame(failed[["learner", "point"]])
+            means[pd.MultiIndex.from_frame(where).isin(lost)] = np.nan
+        return means
+
+    @cached_property
+    def sensitivity(self) -> pd.DataFrame:
+        """For a sweep over ranges: Sobol' indices with 95% intervals, as in `sensitivity.csv`."""
+        if not self.has_indices:
+            raise InputError("Sensitivity indices need a sweep over --range, without --no-indices.")
+        return sensitivity.sobol(self.point_means, list(self.design), len(self.design))
+
+    @cached_property
     def groups(self) -> list[tuple[str, str]]:
         """The (learner, condition) pairs that were run."""
-        return list(dict.fromkeys(zip(self.summary.learner, self.summary.condition, strict=True)))
+        pairs = self.summary[["learner", "condition"]].drop_duplicates()
+        return list(pairs.itertuples(index=False, name=None))
 
     def phases(self, learner: str | None = None, condition: str | None = None) -> list[str]:
         """The names of the wake phases, in order. The arguments are as for `trials`."""
@@ -218,6 +258,8 @@ class Result:
         made = {"summary.csv": self.summary}
         if self.axes:
             made["statistics.csv"] = statistics.describe(self.summary)
+        if self.has_indices:
+            made["sensitivity.csv"] = self.sensitivity
         if predictions.GROUP in self.tree.children:
             made["predictions.csv"] = self.predictions
         if "added_r2" in self.summary:

@@ -13,12 +13,12 @@ from scaffold.results import ownership
 from scaffold.results.tables import csv_text, summary_of
 
 FORMAT_VERSION = 1
-MAIN, JOBS, FIGURES = "run.nc", "scaffold-jobs", "figures"
+MAIN, FIT, JOBS, FIGURES = "run.nc", "fit.json", "scaffold-jobs", "figures"
 
 
-def file_names(sweep: bool, own_rows: bool) -> list[str]:
+def file_names(sweep: bool, own_rows: bool, indices: bool) -> list[str]:
     """The files that a result may have, to check for before the work."""
-    names = [MAIN, "settings.toml", "summary.csv"]
+    names = [MAIN, "settings.toml", "summary.csv", *(["sensitivity.csv"] if indices else [])]
     return names + (["statistics.csv"] if sweep else ["predictions.csv"] if own_rows else [])
 
 
@@ -44,10 +44,14 @@ def read_attrs(folder: Path) -> dict[str, Any]:
 
 def write(folder: Path, tree: xr.DataTree, texts: Mapping[str, str]) -> None:
     """`run.nc` gets its name last. What we made from an earlier result here is removed."""
-    old = refuse_users_files(folder, [*texts, MAIN])
     contents: dict[str, Any] = {name: text.encode() for name, text in texts.items()}
-    contents[MAIN] = _netcdf(tree)
-    ownership.write(folder, contents, sorted(old, key=lambda name: name != MAIN), remove=True)
+    replace(folder, contents | {MAIN: _netcdf(tree)})
+
+
+def replace(folder: Path, contents: Mapping[str, bytes | memoryview]) -> None:
+    """Put these files in the place of all that we wrote here before, figures included."""
+    old = sorted(refuse_users_files(folder, contents), key=lambda name: name not in (MAIN, FIT))
+    ownership.write(folder, contents, old, remove=True)
     for name in our_figures(folder / FIGURES):
         (folder / FIGURES / name).unlink()
 
@@ -99,6 +103,8 @@ def _opening(path: Path) -> Iterator[None]:
     if not path.is_file():
         unfinished = (path.parent / JOBS).is_dir()
         advice = " Its run is unfinished: repeat the command to resume it." if unfinished else ""
+        if (path.parent / FIT).is_file():
+            advice = " It holds a fit, which scaffold.Fit.read opens."
         raise InputError(f"There is no {MAIN} in {path.parent}.{advice}")
     try:
         yield

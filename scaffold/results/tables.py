@@ -1,7 +1,9 @@
 """A result's arrays as tidy tables."""
 
+import json
 import re
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,11 +19,17 @@ def axes_of(tree: xr.DataTree) -> list[str]:
     return [str(dim) for dim in dims if dim not in INDEX]
 
 
+def design_of(tree: xr.DataTree) -> dict[str, Any]:
+    """A design's `settings`, any `ranges` that they were sampled from, and if for `indices`."""
+    return json.loads(tree.attrs.get("design", '{"settings": [], "ranges": {}, "indices": false}'))
+
+
 def summary_of(tree: xr.DataTree) -> pd.DataFrame:
     if "trials" not in tree:  # a schedule of probes alone
         return pd.DataFrame(columns=[*INDEX, "accuracy", *COUNTS])
     axes = axes_of(tree)
     rows = tree.to_dataset().to_dataframe([*axes, *INDEX]).reset_index().dropna(subset="trials")
+    axes += design_of(tree)["settings"]
     grid = pd.DataFrame({key: rows[axis] for axis in axes for key in axis.split("+")})
     rows = pd.concat([grid, rows.drop(columns=axes)], axis=1).reset_index(drop=True)
     return rows.astype({name: "Int64" for name in COUNTS if name in rows})

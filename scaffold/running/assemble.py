@@ -15,7 +15,7 @@ from scaffold.results.storage import FORMAT_VERSION
 from scaffold.running import provenance
 from scaffold.running.experiment import Entry, Experiment
 from scaffold.running.job import Outcome
-from scaffold.running.request import Request
+from scaffold.running.request import POINT, Request
 
 log = logging.getLogger("scaffold")
 
@@ -28,7 +28,8 @@ def assemble(experiment: Experiment, outcomes: Mapping[str, Outcome]) -> Result:
     root = _summary(request, pairs)
     _point_out_flat_lines(root, request)
     failures = [
-        request.points[entry.group.point]
+        ({POINT: entry.group.point} if request.design else {})
+        | request.points[entry.group.point]
         | {"learner": entry.group.learner, "condition": entry.group.condition}
         | {"subject": entry.job.subject.number, "error": f"{type(o.error).__name__}: {o.error}"}
         for entry, o in pairs
@@ -54,18 +55,22 @@ def _summary(request: Request, pairs: Pairs) -> xr.Dataset:
         group, job = entry.group, entry.job
         cell = (group.point, learners.index(group.learner), conditions.index(group.condition))
         drawn = {key: job.settings.by_key[key] for key in request.drawn}
+        labels = drawn | job.settings.task.subject_labels()
         for phase, measures in outcome.measures.items():
-            for name, value in (measures | drawn | job.settings.task.subject_labels()).items():
+            place = (*cell, job.subject.number, phases.index(phase))
+            for name, value in (measures | labels).items():
                 if name not in columns:
                     text = isinstance(value, str)
                     columns[name] = np.full(shape, "", object) if text else np.full(shape, np.nan)
-                columns[name][(*cell, job.subject.number, phases.index(phase))] = value
+                columns[name][place] = value
     # An axis such as `dt_ms = auto, 0.1` has both text and numbers, and an array holds one kind.
     coords: dict[str, list] = {axis: np.array(v).tolist() for axis, v in request.axes.items()}
     coords |= {"learner": learners, "condition": conditions}
     coords |= {"subject": list(range(request.run.subjects)), "phase": phases}
     sizes = [len(labels) for labels in coords.values()]
-    return xr.Dataset({n: (list(coords), x.reshape(sizes)) for n, x in columns.items()}, coords)
+    design = {axis: (POINT, np.array(values).tolist()) for axis, values in request.design.items()}
+    variables = {name: (list(coords), x.reshape(sizes)) for name, x in columns.items()}
+    return xr.Dataset(variables, coords | design)
 
 
 def _in_order(each: list[list[str]]) -> list[str]:
@@ -77,10 +82,12 @@ def _in_order(each: list[list[str]]) -> list[str]:
 
 def _point_out_flat_lines(root: xr.Dataset, request: Request) -> None:
     """What no check beforehand can know, as of a learner that is a plain function."""
+    root = root.drop_vars(request.design)
     for axis, values in request.axes.items():
         first = root.isel({axis: [0] * len(values)}).drop_vars(axis)
         if len(values) > 1 and root.drop_vars(axis).equals(first):
-            log.warning(f"Every result is exactly the same at every value of {axis}.")
+            varied = ", ".join(request.design) or axis
+            log.warning(f"Every result is exactly the same at every value of {varied}.")
 
 
 def _groups(request: Request, pairs: Pairs) -> dict[str, xr.Dataset]:

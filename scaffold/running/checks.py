@@ -16,6 +16,9 @@ from scaffold.core.task import Task
 from scaffold.running.experiment import Experiment, Group
 from scaffold.running.fingerprint import digest
 
+# By axis and value: each learner that reads it, with what it comes to for that learner.
+Meanings = dict[str, dict[Any, Any]]
+
 
 def review(experiment: Experiment, explicit: Collection[str]) -> list[str]:
     """Raises for a sweep that cannot show anything, and returns notices.
@@ -26,10 +29,14 @@ def review(experiment: Experiment, explicit: Collection[str]) -> list[str]:
     acting: set[str] = set()
     notices: list[str] = []
     tasks: dict[int, Task] = {}
+    meant: Meanings = defaultdict(lambda: defaultdict(set))
     for group in experiment.groups:
         schedule, learner = experiment.schedule(group.settings), experiment.learner(group)
         values = in_effect(experiment, group)
         effect[group.point, group.learner, group.condition] = digest(values)
+        for axis, listed in request.design.items():
+            for key in (values.keys() - group.overlay.keys()).intersection(axis.split("+")):
+                meant[axis][listed[group.point]].add((group.learner, str(values[key])))
         acting |= values.keys() - group.overlay.keys()
         chosen = request.fixed | request.points[group.point] | group.overlay
         tasks[id(group.settings.task)] = group.settings.task
@@ -41,7 +48,7 @@ def review(experiment: Experiment, explicit: Collection[str]) -> list[str]:
                 "task, these conditions and the other settings. Is a --learner missing?"
             )
     notices[:0] = (line for task in tasks.values() for line in task.notices(request.run.subjects))
-    notices += _flat_axes(experiment, effect)
+    notices += _flat_axes(experiment, meant if request.design else _along_grid(experiment, effect))
     notices += _same_conditions(experiment, effect)
     notices += _idle_settings(experiment, acting, explicit)
     notices += _short_phases(experiment)
@@ -55,28 +62,37 @@ def in_effect(experiment: Experiment, group: Group) -> Flat:
     del task["task.interval_ms"]  # to most learners there is only order
     values = task | experiment.learner(group).reads(experiment.schedule(settings), settings)
     unused = {f"task.{name}" for name in settings.task.unused()}
-    return {key: value for key, value in values.items() if key not in unused}
+    values = {key: value for key, value in values.items() if key not in unused}
+    # A centre or a spread acts wherever the setting that is drawn does.
+    request, read = experiment.request, values.keys() - group.overlay.keys()
+    point = request.points[group.point]
+    return {key: point[key] for key in point if request.setting_of(key) in read} | values
 
 
-def _flat_axes(experiment: Experiment, effect: dict[Any, str]) -> Iterator[str]:
-    request = experiment.request
-    for axis, listed in request.axes.items():
-        key = axis.split("+")[0]
-        by_value: dict[Any, list[Any]] = defaultdict(list)
+def _along_grid(experiment: Experiment, effect: dict[Any, str]) -> Meanings:
+    request, meant = experiment.request, Meanings()
+    for axis in request.axes:
+        key, meant[axis] = axis.split("+")[0], defaultdict(list)
         for (point, learner, _), signature in effect.items():
-            by_value[request.points[point][key]].append((learner, signature))
+            meant[axis][request.points[point][key]].append((learner, signature))
+    return meant
+
+
+def _flat_axes(experiment: Experiment, meant: Meanings) -> Iterator[str]:
+    request = experiment.request
+    for axis, by_value in meant.items():
         alike = defaultdict(list)
         for value, signatures in by_value.items():
-            alike[tuple(signatures)].append(str(value))
+            alike[tuple(sorted(signatures) if request.design else signatures)].append(str(value))
         if len(same := max(alike.values(), key=len)) > 1:
             message = (
                 f"{axis} = {', '.join(same[:6])}{', ...' if same[6:] else ''} all mean the same to "
                 f"{', '.join(request.learners)} here."
             )
-            if 2 * len(same) > len(listed):
+            if 2 * len(same) > len(by_value):
                 raise InputError(f"{message} Keep one of them.")
             yield message
-        for learner in request.learners if len(listed) > 1 else ():
+        for learner in request.learners if len(by_value) > 1 else ():
             own = {tuple(s for name, s in signatures if name == learner) for signatures in alike}
             if len(own) == 1:
                 yield f"{learner} is the same at every value of {axis}."

@@ -2,6 +2,7 @@
 
 import logging
 import sys
+from collections.abc import Generator, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -10,11 +11,11 @@ from tqdm import tqdm
 
 from scaffold.results.result import Result
 from scaffold.running.assemble import assemble
-from scaffold.running.executors import execute
+from scaffold.running.executors import Done, Workers
 from scaffold.running.experiment import Experiment
 from scaffold.running.folders import claim, default_folder
 from scaffold.running.interrupts import noting_interrupts
-from scaffold.running.job import Outcome
+from scaffold.running.job import Job, Outcome
 from scaffold.running.journal import Journal
 
 log = logging.getLogger("scaffold")
@@ -46,15 +47,12 @@ def outcomes(
     if done:
         log.warning(f"Reusing {len(done):,} finished jobs; {len(missing):,} are left to do.")
     with (
-        noting_interrupts() as stop_if_interrupted,
+        Workers(workers, scheduler) as pool,
         progress_bar("Simulating", sum(job.cost.seconds for job in missing)) as progress,
-        closing(execute(missing, workers, scheduler)) as arriving,
+        closing(finishing(missing, pool, journal)) as arriving,
     ):
         for batch in arriving:
-            stop_if_interrupted()
             done |= batch
-            if journal:
-                journal.add({key: outcome for key, outcome in batch.items() if not outcome.error})
             errors = [outcome.error for outcome in batch.values() if outcome.error]
             if errors and not experiment.request.axes:  # part of a cohort is no result
                 raise errors[0]
@@ -67,6 +65,18 @@ def outcomes(
     if errors:
         log.warning(f"{len(errors):,} of {len(jobs):,} jobs failed. The first: {errors[0]}")
     return done
+
+
+def finishing(
+    jobs: Sequence[Job], workers: Workers, journal: Journal | None
+) -> Generator[Done, None, None]:
+    """Batches of outcomes, each written down before it is handed on."""
+    with noting_interrupts() as stop_if_interrupted, closing(workers.execute(jobs)) as arriving:
+        for batch in arriving:
+            stop_if_interrupted()
+            if journal:
+                journal.add({key: outcome for key, outcome in batch.items() if not outcome.error})
+            yield batch
 
 
 def progress_bar(label: str, total: float) -> tqdm:

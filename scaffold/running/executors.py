@@ -16,6 +16,7 @@ from scaffold.core.errors import InputError
 from scaffold.core.machine import memory_limit
 from scaffold.running.experiment import Experiment
 from scaffold.running.job import Job, Outcome, do_all
+from scaffold.running.request import Request
 from scaffold.running.startup import start_worker
 
 BATCH_SECONDS = 0.25  # long beside the cost of sending a batch, short beside a user's patience
@@ -28,23 +29,31 @@ Done = dict[str, Outcome]  # by job key
 Attempt = Generator[Done, None, tuple[list[Batch], list[Batch]]]
 
 
-def execute(
-    jobs: Sequence[Job], workers: int | None, scheduler: Any
-) -> Generator[Done, None, None]:
-    """Batches of outcomes, as they arrive."""
-    if not jobs:
-        return
-    batches, count = list(_batches(jobs)), local_workers(jobs, workers)
-    if scheduler is None and count == 1:
-        yield from (_by_key(batch, do_all(batch)) for batch in batches)
-        return
-    with ExitStack() as stack:
-        pool = Local(count, jobs) if scheduler is None else Cluster(scheduler, stack)
+class Workers(ExitStack):
+    """Those of one command. They start when first needed, and serve all its `rounds` of jobs."""
+
+    def __init__(self, asked: int | None, scheduler: Any, rounds: int = 1) -> None:
+        super().__init__()
+        self.asked, self.scheduler, self.rounds = asked, scheduler, rounds
+        self._pool: Local | Cluster | None = None
+
+    def execute(self, jobs: Sequence[Job]) -> Generator[Done, None, None]:
+        """Batches of outcomes, as they arrive."""
+        if not jobs:
+            return
+        batches, count = list(_batches(jobs)), local_workers(jobs, self.asked, self.rounds)
+        if self._pool is None and self.scheduler is not None:
+            self._pool = Cluster(self.scheduler, self)
+        elif self._pool is None and count > 1:
+            self._pool = Local(count, jobs)
+        if self._pool is None:
+            yield from (_by_key(batch, do_all(batch)) for batch in batches)
+            return
         while batches:
-            suspects, batches = yield from pool.attempt(batches)
+            suspects, batches = yield from self._pool.attempt(batches)
             # Each is tried again alone, so that only a job that always kills its worker fails.
             for job in chain.from_iterable(suspects):
-                if any((yield from pool.attempt([[job]]))):
+                if any((yield from self._pool.attempt([[job]]))):
                     death = BrokenExecutor("Its worker was killed, perhaps for want of memory.")
                     yield {job.key: Outcome(error=death)}
 
@@ -138,27 +147,34 @@ def _batches(jobs: Sequence[Job]) -> Iterator[Batch]:
         yield batch
 
 
-def local_workers(jobs: Sequence[Job], asked: int | None) -> int:
+def local_workers(jobs: Sequence[Job], asked: int | None, rounds: float = 1) -> int:
     """As many as asked for, or as the cores, the memory and the amount of work allow."""
     if asked is not None:
         if not 1 <= asked <= 1024:
             raise InputError(f"workers = {asked} is not allowed: give 1 to 1024.")
         return asked
-    if sum(job.cost.seconds for job in jobs) < START_SECONDS:
+    if rounds * sum(job.cost.seconds for job in jobs) < START_SECONDS:
         return 1
     fitting = int(memory_limit() // max(job.cost.memory for job in jobs))
     return max(1, min(loky.cpu_count(), fitting, len(jobs)))
 
 
-def forecast(experiment: Experiment, workers: int | None) -> str:
-    """The size of a sweep, with rough estimates of its time and disk space."""
-    jobs = [entry.job for entry in experiment.entries]
-    count, setup = local_workers(jobs, workers), max(job.cost.setup_seconds for job in jobs)
-    seconds = setup + sum(job.cost.seconds for job in jobs) / min(count, len(jobs))
-    disk = sum(1200 + (2 * job.cost.kept_in_sweep if job.keep == "some" else 0) for job in jobs)
-    return (
-        f"{experiment}\n"
-        f"Time: about {timedelta(seconds=ceil(seconds))} (h:mm:ss) on {count} workers\n"
-        f"Disk: about {disk / 1e6 + 1:,.0f} MB\n"
-        f"Memory: about {max(job.cost.memory for job in jobs) / 1e9:.1f} GB a worker"
-    )
+def forecast(sample: Experiment, whole: Request, workers: int | None) -> str:
+    """The size of a sweep, with rough estimates of time and disk space from some of its points."""
+    jobs = [entry.job for entry in sample.entries]
+    checked, points = len(sample.request.points), len(whole.points)
+    scale = points / checked
+    count, setup = local_workers(jobs, workers, scale), max(job.cost.setup_seconds for job in jobs)
+    seconds = setup + scale * sum(job.cost.seconds for job in jobs) / min(count, len(jobs))
+    kept = sum(2 * job.cost.kept_in_sweep for job in jobs if job.keep == "some")
+    first, sampled = (len(next(iter(each.axes.values()))) for each in (whole, sample.request))
+    disk = 1200 * scale * len(jobs) + kept * first / sampled
+    lines = [
+        sample.outline(whole, round(scale * len(jobs))),
+        f"Time: about {timedelta(seconds=ceil(seconds))} (h:mm:ss) on {count} workers",
+        f"Disk: about {disk / 1e6 + 1:,.0f} MB",
+        f"Memory: about {max(job.cost.memory for job in jobs) / 1e9:.1f} GB a worker",
+    ]
+    if checked < points:
+        lines.append(f"Checked {checked:,} of the points. The sweep checks all before it starts.")
+    return "\n".join(lines)

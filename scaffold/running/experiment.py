@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import product
 
@@ -49,12 +49,17 @@ class Experiment:
         engine: What will simulate the hippocampus.
     """
 
-    def __init__(self, request: Request, local: bool = True) -> None:
+    def __init__(
+        self, request: Request, local: bool = True, code: dict[str, UsersCode] | None = None
+    ) -> None:
         self.request, self.task, self.local = request, request.schema.task, local
-        self.code = {name: UsersCode(self.task, kind) for name, kind in request.learners.items()}
+        self.code = code or {
+            name: UsersCode(self.task, kind) for name, kind in request.learners.items()
+        }
         self.inputs: dict[str, str] = {}  # the hash of each file that a job reads
         self._schedules = lru_cache(maxsize=8)(self._draw_schedule)
         self._tasks: dict[int, Task] = {}
+        self._subjects = [request.subject(number) for number in range(request.run.subjects)]
         self.groups = list(self._groups())
         if not self.groups:
             raise InputError("These conditions mean nothing to these learners: add a --learner.")
@@ -64,11 +69,19 @@ class Experiment:
             self._check_run()
 
     def __repr__(self) -> str:
-        request = self.request
+        return self.outline(self.request, len(self.entries))
+
+    def outline(self, request: Request, jobs: int) -> str:
+        """Its size in words; or that of a larger request, of which it is a sample."""
+        points, sampling = len(request.points), request.sampling
         grid = " × ".join(f"{len(values):,} {axis}" for axis, values in request.axes.items())
-        size = f"Sweep over {len(request.points):,} grid points ({grid})" if grid else "Run"
+        size = f"Sweep over {points:,} grid points ({grid})" if grid else "Run"
+        if request.design:
+            blocks = sampling and sampling.indices and sampling.points
+            why = f" ({blocks:,} × {points // blocks} for the indices)" if blocks else ""
+            size = f"Sweep over {points:,} points{why}"
         return (
-            f"{size} of {self.task.name}: {len(self.entries):,} jobs\n"
+            f"{size} of {self.task.name}: {jobs:,} jobs\n"
             f"Learners: {', '.join(request.learners)} (engine: {self.engine})\n"
             f"Conditions: {', '.join(request.conditions)}\n"
             f"Subjects: {request.run.subjects:,} (seed {request.run.seed})"
@@ -120,15 +133,16 @@ class Experiment:
     def _entries(self, group: Group) -> Iterator[Entry]:
         request, task = self.request, group.settings.task
         alike = not request.drawn and task.for_subject(0) is task
-        # A sweep keeps a little more of subject 0, along its first axis.
+        # A grid keeps a little more of subject 0, along its first axis.
         on_first_axis = group.point % math.prod(map(len, list(request.axes.values())[1:])) == 0
-        for number in range(request.run.subjects):
+        for number, subject in enumerate(self._subjects):
             if number == 0 or not alike:
                 entry = self._prepare(group, number)
-            keep: Keep = "some" if number == 0 and on_first_axis else "summary"
-            keep = keep if request.axes else "all"
-            key, subject = f"{entry.job.key}-{number}-{keep}", request.subject(number)
-            yield replace(entry, job=replace(entry.job, key=key, subject=subject, keep=keep))
+            more = number == 0 and on_first_axis and not request.design
+            keep: Keep = "all" if not request.axes else "some" if more else "summary"
+            like, key = entry.job, f"{entry.job.key}-{number}-{keep}"
+            job = Job(key, like.learner, like.settings, subject, keep, like.cost, like.code)
+            yield Entry(group, job, entry.tokens, entry.identity)
 
     def _prepare(self, group: Group, number: int) -> Entry:
         request, settings, code = self.request, group.settings, self.code[group.learner]

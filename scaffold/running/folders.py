@@ -29,9 +29,8 @@ RUNS = Path("results/runs")
 def default_folder(experiment: Experiment) -> Path:
     """The folder of an unfinished run, or of a sweep that this one extends; otherwise a new one."""
     request, task = experiment.request, experiment.task
-    chosen = digest(
-        task.__name__, sorted(request.axes), without(request.fixed, *COHORT, "run.engine")
-    )
+    varied = sorted(request.design or request.axes)
+    chosen = digest(task.__name__, varied, without(request.fixed, *COHORT, "run.engine"))
     stem = f"{task.name}{'-sweep' if request.axes else ''}-{chosen[:6]}"
     for number in count(1):
         folder = RUNS / (stem if number == 1 else f"{stem}-{number}")
@@ -45,17 +44,28 @@ def default_folder(experiment: Experiment) -> Path:
 @contextmanager
 def claim(folder: Path, experiment: Experiment, overwrite: bool) -> Iterator[Journal]:
     """The folder's journal. A sweep keeps it; a run removes it once all is done and saved."""
-    saved, jobs = (folder / storage.MAIN).exists(), folder / storage.JOBS
+    request, saved = experiment.request, (folder / storage.MAIN).exists()
     own_rows = experiment.groups[0].settings.task.rows() is not None
-    names = storage.file_names(bool(experiment.request.axes), own_rows)
-    storage.refuse_users_files(folder, names)
+    indices = bool(request.sampling and request.sampling.indices)
+    storage.refuse_users_files(folder, storage.file_names(bool(request.axes), own_rows, indices))
+    if (folder / storage.FIT).exists() and not overwrite:
+        raise occupied(folder, "a fit")
     if saved and not overwrite:
         if obstacle := _obstacle(folder, experiment):
-            raise InputError(
-                f"{folder} holds {obstacle}. Choose another --out, or discard it with --overwrite."
-            )
+            raise occupied(folder, obstacle)
         if edited := _edited(folder, experiment):
             log.warning(f"The code has changed, so the jobs of {', '.join(edited)} are done again.")
+    with locked(folder, discard=saved and overwrite) as journal:
+        yield journal
+        in_use = request.axes or journal.forget({entry.job.key for entry in experiment.entries})
+    if not in_use:
+        shutil.rmtree(journal.folder)
+
+
+@contextmanager
+def locked(folder: Path, discard: bool) -> Iterator[Journal]:
+    """The folder's journal, for this command alone. `discard` drops the jobs of a saved result."""
+    jobs = folder / storage.JOBS
     try:
         jobs.mkdir(parents=True, exist_ok=True)
         held = FileLock(jobs / "lock", timeout=0).acquire()
@@ -65,14 +75,17 @@ def claim(folder: Path, experiment: Experiment, overwrite: bool) -> Iterator[Jou
         raise InputError(f"Cannot write to {folder}: {error.strerror}.") from None
     journal, replacing = Journal(jobs), jobs / "replacing"
     with held:
-        if saved and overwrite and not replacing.exists():  # if it does, this is resuming
+        if discard and not replacing.exists():  # if it does, this is resuming
             journal.forget()
             replacing.touch()
         yield journal
         replacing.unlink(missing_ok=True)
-        in_use = experiment.request.axes or journal.forget({e.job.key for e in experiment.entries})
-    if not in_use:
-        shutil.rmtree(jobs)
+
+
+def occupied(folder: Path, obstacle: str) -> InputError:
+    return InputError(
+        f"{folder} holds {obstacle}. Choose another --out, or discard it with --overwrite."
+    )
 
 
 def _obstacle(folder: Path, experiment: Experiment) -> str:
@@ -86,6 +99,8 @@ def _obstacle(folder: Path, experiment: Experiment) -> str:
     before, now = json.loads(attrs["contents"]), contents(experiment)
     if before["task"] != now["task"] or before["axes"].keys() != now["axes"].keys():
         return "another run or sweep"
+    if before.get("design", []) != now["design"]:
+        return "a sweep of other settings"
     if not experiment.request.axes and _edited(folder, experiment):
         return "a run of other code"
     if dropped := [
@@ -98,6 +113,8 @@ def _obstacle(folder: Path, experiment: Experiment) -> str:
     changed = [
         key for key in without(old | new, "run.engine", *COHORT) if old.get(key) != new.get(key)
     ]
+    if now["design"] and not changed:
+        return "a sweep with other points or input files"
     return f"a run with other settings ({', '.join(changed[:5]) or 'or other input files'})"
 
 

@@ -31,8 +31,8 @@ class Journal:
         """Those that are whole, and whose files have not changed since. The rest are done again."""
         done: dict[str, Outcome] = {}
         current = cache(stamp)
-        for key, measures, dims, opened in self._lines():
-            if key in wanted and all(current(file) == then for file, then in opened.items()):
+        for key, measures, dims, opened in self._lines(wanted):
+            if all(current(file) == then for file, then in opened.items()):
                 with suppress(ValueError, OSError, BadZipFile, EOFError, KeyError):
                     done[key] = Outcome(measures, self._details(key, dims) if dims else {}, opened)
         return done
@@ -59,10 +59,16 @@ class Journal:
                 archive.unlink()
         return bool(left)
 
-    def _lines(self) -> Iterator[Any]:
+    def _lines(self, wanted: Collection[str] | None = None) -> Iterator[Any]:
         for line in self._file.read_bytes().splitlines() if self._file.exists() else []:
             checksum, _, content = line.partition(b" ")
-            if content and checksum == b"%08x" % crc32(content):
+            # A fit asks for a few jobs at a time, so the others are passed over unparsed.
+            key = content[2 : content.find(b'"', 2)].decode(errors="replace")
+            if (
+                (wanted is None or key in wanted)
+                and content
+                and checksum == b"%08x" % crc32(content)
+            ):
                 yield json.loads(content)
 
     def _append(self, lines: list[Any]) -> None:

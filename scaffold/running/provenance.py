@@ -17,19 +17,31 @@ PACKAGES = ("brian2", "numba", "numpy", "scipy", "xarray")
 
 def attributes(experiment: Experiment) -> dict[str, Any]:
     """For the root of the result."""
+    request = experiment.request
     as_json = {
         "tokens": experiment.entries[0].tokens,
         "values": common_values(experiment),
         "inputs": experiment.inputs,
-        "versions": {"scaffold": __version__} | {name: version(name) for name in PACKAGES},
+        "versions": versions(),
         "contents": contents(experiment),
+        "alphabet_sizes": sorted({len(entry.tokens) for entry in experiment.entries}),
     }
+    if request.design:
+        as_json["design"] = {
+            "settings": list(request.design),
+            "ranges": {axis: str(span) for axis, span in request.ranges.items()},
+            "indices": bool(request.sampling and request.sampling.indices),
+        }
     return {
         "protocol": experiment.task.name,
-        "seed": experiment.request.run.seed,
+        "seed": request.run.seed,
         "engine": experiment.engine,
-        "settings": settings_toml(experiment.request, _each_job(experiment), experiment.inputs),
+        "settings": settings_toml(request, _each_job(experiment), experiment.inputs),
     } | {name: json.dumps(value) for name, value in as_json.items()}
+
+
+def versions() -> dict[str, str]:
+    return {"scaffold": __version__} | {name: version(name) for name in PACKAGES}
 
 
 def contents(experiment: Experiment) -> dict[str, Any]:
@@ -39,6 +51,7 @@ def contents(experiment: Experiment) -> dict[str, Any]:
     return {
         "task": experiment.task.__name__,
         "axes": request.axes,
+        "design": sorted(request.design),
         "cohort": {"run.learners": [*request.learners], "run.conditions": [*request.conditions]},
         "subjects": request.run.subjects,
         "groups": sorted({entry.identity[:16] for entry in firsts}),
@@ -61,12 +74,18 @@ def settings_toml(
         (request.settings(name, first).by_key, Flat()) for name in request.schema.learners
     )
     values, unfixed = _base(request, chain(jobs, bystanders))
-    values |= {f"vary.{axis}": listed for axis, listed in request.axes.items()}
-    for name, overlay in request.own_conditions.items():
-        checked = request.settings(next(iter(request.learners)), first, overlay).by_key
-        values |= {f"conditions.{name}.{key}": checked[key] for key in overlay}
+    values |= _points(request) | own_conditions(request)
     values |= flatten({"release": __version__, "inputs": inputs or {}}, "provenance.")
     return to_toml(values, request.schema, unfixed)
+
+
+def own_conditions(request: Request) -> Flat:
+    """The user's conditions as a file has them, with values of the proper type."""
+    values, learner = Flat(), next(iter(request.learners))
+    for name, overlay in request.own_conditions.items():
+        checked = request.settings(learner, request.points[0], overlay).by_key
+        values |= {f"conditions.{name}.{key}": checked[key] for key in overlay}
+    return values
 
 
 def changes_since(saved: Flat, experiment: Experiment) -> Iterator[str]:
@@ -76,6 +95,13 @@ def changes_since(saved: Flat, experiment: Experiment) -> Iterator[str]:
     for file, sha256 in under(saved, "inputs.").items():
         if experiment.inputs.get(file, sha256) != sha256:
             yield f"{file} has changed since these settings were saved."
+
+
+def _points(request: Request) -> Flat:
+    if request.sampling:
+        ranges = {axis: str(span) for axis, span in request.ranges.items()}
+        return flatten({"ranges": ranges, "sampling": request.sampling.model_dump()})
+    return flatten({"design": request.design} if request.design else {"vary": request.axes})
 
 
 def _each_job(experiment: Experiment) -> Iterator[tuple[Flat, Flat]]:

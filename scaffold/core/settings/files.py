@@ -1,5 +1,6 @@
 """Settings as TOML."""
 
+import json
 import tomllib
 from collections.abc import Collection
 from pathlib import Path
@@ -14,7 +15,8 @@ from scaffold.core.text import read_text
 
 # Inside the package in a wheel, and beside it in a checkout.
 MODEL_FOLDERS = (PACKAGE.parent / "models", PACKAGE / "models")
-DOTTED = ("vary.", "provenance.inputs.")  # tables whose own keys have dots in them
+# Tables whose own keys have dots in them.
+DOTTED = ("vary.", "ranges.", "design.", "provenance.inputs.")
 
 
 def named_models() -> dict[str, Path]:
@@ -46,6 +48,11 @@ def to_toml(flat: Flat, schema: Schema, unfixed: Collection[str] = ()) -> str:
             lines.append(f"# {meaning} ({'; '.join(filter(None, notes))})")
         if key in unfixed or value is None:
             lines.append(f"# {name} = {value!r}  (left open: it differs within the run)")
+            continue
+        if isinstance(value, list):  # TOML Kit takes minutes over the columns of a large design
+            lines.append(
+                f"{tomlkit.key(name).as_string()} = {json.dumps(value, ensure_ascii=False)}"
+            )
             continue
         if isinstance(value, str) and value.count("\n") > 1 and value[0] != "\n":
             value = tomlkit.string(value, multiline=True)

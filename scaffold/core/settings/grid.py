@@ -1,31 +1,31 @@
 """The values that a sweep gives to a setting."""
 
-from typing import Any, get_origin
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from scaffold.core.errors import InputError
 from scaffold.core.settings.draws import is_drawn
-from scaffold.core.settings.schema import Schema
 
 MAX_POINTS = 100_000
 RANGES: dict[str, Any] = {"lin": np.linspace, "log": np.geomspace}
 
 
-def axis_values(axis: str, given: Any, schema: Schema) -> list[Any]:
+def axis_values(axis: str, given: Any, types: Sequence[Any]) -> list[Any]:
     """From a list, `V1,V2,...`, `lin:FIRST:LAST:COUNT` or `log:FIRST:LAST:COUNT`.
 
-    An axis is one key, or several joined by `+`.
+    An axis is one key, or several joined by `+`. `types` are theirs.
     """
-    types = [schema.type_of(key) for key in axis.split("+")]
-    if "+run." in f"+{axis}" or any(get_origin(kind) is tuple for kind in types):
-        raise InputError(f"{axis} cannot be varied: it is a list, or it says who takes part.")
-    if not isinstance(given, str):
-        listed = list(given) if np.iterable(given) else [given]
-    elif given.strip().startswith(tuple(f"{name}:" for name in RANGES)):
-        listed = _range(axis, given, integer=int in types)
-    else:
-        listed = [part.strip() for part in given.split(",") if part.strip()]
+    if isinstance(given, str) and given.strip().startswith(tuple(f"{name}:" for name in RANGES)):
+        given = _range(axis, given, integer=int in types)
+    elif isinstance(given, str):
+        given = [part.strip() for part in given.split(",") if part.strip()]
+    return listed_values(axis, given)
+
+
+def listed_values(axis: str, given: Any) -> list[Any]:
+    listed = list(given) if np.iterable(given) and not isinstance(given, str) else [given]
     if not listed:
         raise InputError(f"{axis} is varied over an empty list. Give at least one value.")
     if any(map(is_drawn, listed)):

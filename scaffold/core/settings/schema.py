@@ -13,7 +13,7 @@ from scaffold.core.settings.shared import GROUPS, Settings
 from scaffold.core.task import Task
 
 BOUNDS = {"gt": "above", "ge": "at least", "lt": "below", "le": "at most"}
-RESERVED = ("vary", "conditions", "provenance", "by_key")
+RESERVED = ("vary", "ranges", "sampling", "design", "conditions", "provenance", "by_key")
 
 
 class Schema:

@@ -1,0 +1,1 @@
+"""Finding the settings at which a learner is most like people."""

@@ -1,0 +1,148 @@
+"""Carrying out a fit: search, score the best point again, and save."""
+
+import logging
+from contextlib import ExitStack
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from scaffold.core.errors import InputError
+from scaffold.core.schedule import Array
+from scaffold.core.settings.section import Flat, without
+from scaffold.fitting import report
+from scaffold.fitting.objective import Score
+from scaffold.fitting.problem import Problem
+from scaffold.fitting.simulation import Simulator
+from scaffold.results import storage
+from scaffold.results.fit import FILES, Fit
+from scaffold.running.conduct import progress_bar
+from scaffold.running.executors import Workers
+from scaffold.running.folders import RUNS, locked, occupied
+from scaffold.running.provenance import versions
+from scaffold.running.request import Request
+
+log = logging.getLogger("scaffold")
+
+
+def conduct_fit(
+    problem: Problem, out: str | Path | bool, overwrite: bool, workers: int | None, scheduler: Any
+) -> Fit:
+    folder = _default_folder(problem) if out is True else Path(out).expanduser() if out else None
+    obstacle = _obstacle(folder, problem) if folder else ""
+    if folder:
+        storage.refuse_users_files(folder, FILES)
+        if obstacle and not overwrite:
+            raise occupied(folder, obstacle)
+    with ExitStack() as stack:
+        pool = stack.enter_context(Workers(workers, scheduler, problem.search.budget))
+        simulator = Simulator(problem.sample, pool)
+        _try_one_subject(problem, simulator)
+        if folder:
+            discard = overwrite and any((folder / n).exists() for n in (storage.MAIN, storage.FIT))
+            simulator.journal = stack.enter_context(locked(folder.absolute(), discard))
+        _search(problem, simulator)
+        fit = _result(problem, simulator)
+        if folder:
+            fit.save(folder)
+    return fit
+
+
+def _try_one_subject(problem: Problem, simulator: Simulator) -> None:
+    """Only a simulation shows which measures a task and a learner give."""
+    errors = []
+    for row in zip(*(design := problem.sample.request.design).values(), strict=True):
+        request = problem.request.at([dict(zip(design, row, strict=True))])
+        (found,) = simulator.summaries([request], problem.objective.subjects[:1])
+        if isinstance(found, pd.DataFrame):
+            problem.objective.check(found)
+            return
+        errors.append(found)
+    raise errors[0]
+
+
+def _search(problem: Problem, simulator: Simulator) -> None:
+    search, objective = problem.search, problem.objective
+
+    def score(found: pd.DataFrame | Exception) -> Score:
+        if isinstance(found, Exception):
+            return Score.failed(f"{type(found).__name__}: {found}")
+        return objective.score(found)
+
+    def evaluate(points: list[Flat], spent: int) -> list[Score]:
+        requests = [_request_at(problem, point) for point in points]
+        allowed = [each for each in requests if isinstance(each, Request)]
+        summaries = iter(simulator.summaries(allowed, objective.subjects))
+        scores = [score(next(summaries) if isinstance(r, Request) else r) for r in requests]
+        lowest = min(each.loss for each in (*search.scores, *scores))
+        progress.set_description(f"Fitting (loss {lowest:.4g})", refresh=False)
+        progress.update(min(spent if points else 0, progress.total - progress.n))
+        return scores
+
+    with progress_bar("Fitting", search.budget) as progress:
+        search.run(evaluate)
+    if simulator.reused:
+        log.warning(f"Reused {simulator.reused:,} finished jobs.")
+
+
+def _request_at(problem: Problem, point: Flat) -> Request | InputError:
+    try:
+        return problem.request.at([point])
+    except InputError as error:
+        return error
+
+
+def _result(problem: Problem, simulator: Simulator) -> Fit:
+    search, request = problem.search, problem.request
+    point, best = search.points[search.best], search.scores[search.best]
+
+    def simulate(subjects: Array, changed: Flat, fitted: bool = True) -> pd.DataFrame:
+        if fitted:
+            return simulator.summary(request.at([point], changed), subjects)
+        learner = next(iter(request.learners.values()))
+        chosen = without(request.chosen, "ranges.") | learner.in_sweep | changed
+        return simulator.summary(Request(request.schema, chosen), subjects)
+
+    scores = problem.objective.validate(best, simulate, seed := (problem.seed + 1) % 2**63)
+    points = report.points_table(search)
+    ranges = report.ranges_table(points, problem.ranges)
+    notes = [
+        *problem.objective.verdict(scores, best, len(problem.ranges)),
+        *report.cautions(points, ranges, problem.ranges),
+    ]
+    about = {
+        "protocol": problem.sample.task.name,
+        "learner": next(iter(request.learners)),
+        "engine": problem.sample.engine,
+        "subjects": request.run.subjects,
+        "seed": problem.seed,
+        "new_seed": seed,
+        "budget": int(search.budget),
+        "inputs": problem.sample.inputs,
+        "versions": versions(),
+        "identity": problem.identity,
+    }
+    settings, toml = problem.best_settings(point), problem.best_toml(point)
+    return Fit(point, settings, toml, points, ranges, scores, notes, about)
+
+
+def _default_folder(problem: Problem) -> Path:
+    stem = f"{problem.sample.task.name}-fit-{problem.identity[:6]}"
+    folders = (RUNS / (stem if number == 1 else f"{stem}-{number}") for number in count(1))
+    return next(folder for folder in folders if not _obstacle(folder, problem))
+
+
+def _obstacle(folder: Path, problem: Problem) -> str:
+    """What the folder has that this fit would lose; empty if nothing."""
+    if (folder / storage.MAIN).exists():
+        return "a run or a sweep"
+    if not (folder / storage.FIT).exists():
+        return ""
+    try:
+        about = Fit.read(folder).about
+    except InputError:
+        return "a fit that cannot be read"
+    if about["identity"] != problem.identity:
+        return "a fit with other ranges, data, settings or code"
+    return "a fit with a larger budget" if about["budget"] > problem.search.budget else ""

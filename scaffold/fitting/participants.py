@@ -1,0 +1,74 @@
+"""A fit to participants' reaction times."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+import scipy
+
+from scaffold import statistics
+from scaffold.core.errors import InputError
+from scaffold.fitting.objective import CHI_SQUARE, Score, Simulate
+
+LEFT_OUT = 3  # every third participant
+
+
+class ReactionTimes:
+    """The loss is minus the mean `added_r2` of the participants that the search sees."""
+
+    identity = "reaction times"  # the task's own inputs say which
+
+    def __init__(self, subjects: int, different_people: bool) -> None:
+        """Without `different_people`, all subjects are simulations of the same person."""
+        self.everybody = np.arange(subjects)
+        self.left_out = (self.everybody % LEFT_OUT == LEFT_OUT - 1) & different_people
+        self.subjects = self.everybody[~self.left_out]
+
+    def check(self, summary: pd.DataFrame) -> None:
+        if "added_r2" not in summary:
+            raise InputError("This task has no reaction times: give --target.")
+
+    def score(self, summary: pd.DataFrame) -> Score:
+        if (parts := _by_participant(summary).dropna()).empty:
+            return Score.failed("No participant has enough usable reaction times.")
+        return Score(-float(parts.added_r2.mean()), parts)
+
+    def excess(self, score: Score, best: Score) -> float:
+        """Against the larger of two errors: between participants, and of the trials within them."""
+        people = best.table
+        worse = (people.added_r2 - score.table.added_r2).dropna()
+        unexplained = (1 - people.baseline_r2 - people.added_r2).mean()
+        limit = CHI_SQUARE * unexplained / people.trials.sum()
+        if len(worse) > 1:
+            limit = max(limit, scipy.stats.t.ppf(0.975, len(worse) - 1) * worse.sem())
+        return (score.loss - best.loss) / limit
+
+    def validate(self, best: Score, simulate: Simulate, seed: int) -> pd.DataFrame:
+        summary = simulate(self.everybody, {"run.seed": seed})
+        before = _by_participant(simulate(self.everybody, {"run.seed": seed}, fitted=False))
+        scores = _by_participant(summary).drop(columns="trials")
+        left_out = summary.participant[summary.subject.isin(self.everybody[self.left_out])]
+        scores.insert(0, "left_out", scores.index.isin(left_out))
+        return scores.assign(added_r2_before=before.added_r2).reset_index()
+
+    def verdict(self, scores: pd.DataFrame, best: Score, settings: int) -> Iterator[str]:
+        if len(unscored := scores.participant[scores.added_r2.isna()]):
+            yield f"Too few usable reaction times to score: {', '.join(unscored)}."
+        scores = scores.dropna(subset="added_r2")
+        for left_out, people in scores.groupby("left_out"):
+            who = "left out of the fit" if left_out else "in the fit"
+            yield (
+                f"Mean added R² of the {len(people)} {who}, on a new seed: "
+                f"{people.added_r2.mean():.4f}, against {people.added_r2_before.mean():.4f} before."
+            )
+        if not scores.left_out.any():
+            yield (
+                f"No participant was left out, which takes at least {LEFT_OUT}. So this score is "
+                "on the data that were fitted, and is flattered by the search."
+            )
+
+
+def _by_participant(summary: pd.DataFrame) -> pd.DataFrame:
+    trials = summary.groupby("subject").trials.transform("sum")
+    last = statistics.last_phase(summary.assign(trials=trials))
+    return last.groupby("participant", sort=False)[["baseline_r2", "added_r2", "trials"]].mean()

@@ -1,0 +1,96 @@
+"""The result of a fit."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import pandas as pd
+
+from scaffold.core.errors import InputError
+from scaffold.results import storage
+from scaffold.results.tables import csv_text
+
+TABLES = ("points", "ranges", "scores")
+FILES = ("best.toml", "report.txt", *(f"{name}.csv" for name in TABLES), storage.FIT)
+
+
+@dataclass(repr=False)
+class Fit:
+    """What `scaffold.fit` gives. Printing it gives the report.
+
+    Attributes:
+        best: The fitted value for each range.
+        settings: Those with all that was chosen, as `settings=` takes them.
+        toml: The same as the text of `best.toml`.
+        points: Every point that was tried, its `loss`, and whether it is `near_best`.
+        ranges: For each setting, its values among the near-best points, and a `verdict`.
+        scores: The best point on each target or participant, also beyond what the search saw.
+        notes: What to make of it all, in words.
+        about: The protocol, the learner, seeds, versions and the like.
+        folder: Where it was saved, if it was.
+    """
+
+    best: dict[str, Any]
+    settings: dict[str, Any]
+    toml: str
+    points: pd.DataFrame
+    ranges: pd.DataFrame
+    scores: pd.DataFrame
+    notes: list[str]
+    about: dict[str, Any]
+    folder: Path | None = None
+
+    def __repr__(self) -> str:
+        heading = (
+            f"Fit of {self.about['learner']} on {self.about['protocol']}: {len(self.points):,} "
+            f"points tried, of which {self.points.near_best.sum():,} fit about as well as the best"
+        )
+        tables = (
+            self.ranges.drop(columns="trades_off_with"),
+            self.scores.dropna(axis=1, how="all"),
+        )
+        layout: dict[str, Any] = {"index": False, "na_rep": "", "float_format": "{:.4g}".format}
+        shown = [table.to_string(max_rows=40, **layout) for table in tables]
+        return "\n\n".join([heading, *shown, "\n".join(self.notes)])
+
+    @property
+    def engine(self) -> str:
+        """What simulated the hippocampus: `brian2`, `fast` or `none`."""
+        return self.about["engine"]
+
+    def save(self, folder: str | Path) -> None:
+        """Write `fit.json`, which holds everything, and the files made from it.
+
+        Args:
+            folder: Where to. A result that is there is replaced, but never a file of your own.
+        """
+        tables = {name: getattr(self, name) for name in TABLES}
+        whole = vars(self) | {name: table.to_dict("list") for name, table in tables.items()}
+        del whole["folder"]
+        texts = {"best.toml": self.toml, "report.txt": f"{self}\n"}
+        texts |= {f"{name}.csv": csv_text(table) for name, table in tables.items()}
+        texts[storage.FIT] = json.dumps({"format_version": storage.FORMAT_VERSION} | whole)
+        folder = Path(folder).expanduser()
+        storage.replace(folder, {name: text.encode() for name, text in texts.items()})
+        self.folder = folder
+
+    @classmethod
+    def read(cls, folder: str | Path) -> Self:
+        """Open a saved fit.
+
+        Args:
+            folder: The one that has `fit.json`.
+
+        Example:
+            >>> scaffold.Fit.read("my-fit").ranges
+        """
+        path = Path(folder).expanduser() / storage.FIT
+        try:
+            whole = json.loads(path.read_bytes())
+            if whole.pop("format_version") <= storage.FORMAT_VERSION:
+                tables = {name: pd.DataFrame(whole[name]) for name in TABLES}
+                return cls(**whole | tables, folder=path.parent)
+        except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+            raise InputError(f"{path} is missing or damaged ({error!r}).") from None
+        raise InputError(f"{path} is from a later release. Upgrade temporal-scaffold to open it.")

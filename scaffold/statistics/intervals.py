@@ -1,0 +1,80 @@
+"""Confidence intervals for means and shares."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+import scipy  # its stats module is slow to import, and loads on first use
+from numpy.typing import ArrayLike
+
+from scaffold.core.schedule import Array
+
+RESAMPLES, BATCH = 2000, 200
+AT_ONCE = 10_000  # values that are resampled together, which bounds the memory
+
+
+def interval(values: ArrayLike, confidence: float = 0.95) -> tuple[float, float]:
+    """For the mean: Wilson's interval if all values are 0 or 1, or else a seeded bootstrap.
+
+    Args:
+        values: One for each subject.
+        confidence: The share of such intervals that hold the true mean.
+
+    Example:
+        >>> low, high = interval([1] * 13 + [0] * 9)
+    """
+    low, high = intervals([np.asarray(values, float)], confidence)[0]
+    return low, high
+
+
+def intervals(samples: Sequence[Array], confidence: float = 0.95) -> Array:
+    """`interval` as (sample, end). Samples of one size share their resampling, for speed."""
+    limits, by_size = np.full((len(samples), 2), np.nan), defaultdict(list)
+    for index, sample in enumerate(samples):
+        if is_share(sample):
+            limits[index] = wilson(int(sample.sum()), len(sample), confidence)
+        elif len(sample) > 1 and np.ptp(sample) == 0:
+            limits[index] = sample[0]
+        elif len(sample) > 1 and not np.isnan(sample).any():
+            by_size[len(sample)].append(index)
+    for size, indices in by_size.items():
+        for part in np.array_split(indices, min(1 + size * len(indices) // AT_ONCE, len(indices))):
+            found = scipy.stats.bootstrap(
+                (np.array([samples[index] for index in part]),),
+                np.mean,
+                axis=-1,
+                n_resamples=RESAMPLES,
+                batch=BATCH,
+                confidence_level=confidence,
+                method="percentile",
+                rng=0,
+            )
+            limits[part] = np.transpose(found.confidence_interval)
+    return limits
+
+
+def difference_intervals(samples: Sequence[Array]) -> Array:
+    """For paired differences. Those of shares go by the subjects who gain and who lose."""
+    shares = np.array([is_share(abs(sample)) for sample in samples], bool)
+    limits = np.empty((len(samples), 2))
+    limits[~shares] = intervals([samples[index] for index in np.flatnonzero(~shares)])
+    for index in np.flatnonzero(shares):
+        limits[index] = newcombe(samples[index] == 1, samples[index] == -1)
+    return limits
+
+
+def newcombe(first: Array, second: Array) -> tuple[float, float]:
+    """For one share minus another, from Wilson's interval of each."""
+    one, other = (np.subtract(interval(each), each.mean()) for each in (first, second))
+    difference = first.mean() - second.mean()
+    return difference - np.hypot(one[0], other[1]), difference + np.hypot(one[1], other[0])
+
+
+def is_share(sample: Array) -> bool:
+    return bool(len(sample) and ((sample == 0) | (sample == 1)).all())
+
+
+@cache
+def wilson(count: int, total: int, confidence: float) -> tuple[float, float]:
+    return scipy.stats.binomtest(count, total).proportion_ci(confidence, "wilson")
