@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from scaffold.builtin import LEARNERS
-from scaffold.core.errors import InputError
+from scaffold.builtin import LEARNERS, PROTOCOLS
+from scaffold.core.errors import InputError, unknown
 from scaffold.core.learner import Function, Learner
 from scaffold.core.settings.files import read_model
 from scaffold.core.settings.schema import Schema
