@@ -42,6 +42,8 @@ def conduct_fit(
         if folder:
             discard = overwrite and any((folder / n).exists() for n in (storage.MAIN, storage.FIT))
             simulator.journal = stack.enter_context(locked(folder.absolute(), discard))
+            if finished := simulator.journal.count():
+                log.warning(f"Resuming, with {finished:,} finished jobs to reuse.")
         _search(problem, simulator)
         fit = _result(problem, simulator)
         if folder:
@@ -82,8 +84,6 @@ def _search(problem: Problem, simulator: Simulator) -> None:
 
     with progress_bar("Fitting", search.budget) as progress:
         search.run(evaluate)
-    if simulator.reused:
-        log.warning(f"Reused {simulator.reused:,} finished jobs.")
 
 
 def _request_at(problem: Problem, point: Flat) -> Request | InputError:

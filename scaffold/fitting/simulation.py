@@ -20,14 +20,12 @@ class Simulator:
     like: Experiment  # whose code and place all points share
     workers: Workers
     journal: Journal | None = None
-    reused: int = 0  # jobs that the journal had
 
     def summaries(self, requests: list[Request], subjects: Array) -> list[pd.DataFrame | Exception]:
         """For each request, which has one point: these subjects' summary, or why there is none."""
         each = [self._entries(request, set(subjects)) for request in requests]
         jobs = {e.job.key: e.job for entries in each if isinstance(entries, list) for e in entries}
         done = self.journal.read(jobs) if self.journal else {}
-        self.reused += len(done)
         missing = [job for key, job in jobs.items() if key not in done]
         with closing(finishing(missing, self.workers, self.journal)) as arriving:
             for batch in arriving:

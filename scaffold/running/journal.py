@@ -37,6 +37,9 @@ class Journal:
                     done[key] = Outcome(measures, self._details(key, dims) if dims else {}, opened)
         return done
 
+    def count(self) -> int:
+        return sum(1 for _ in self._lines())
+
     def add(self, outcomes: Mapping[str, Outcome]) -> None:
         lines = []
         for key, outcome in outcomes.items():

@@ -8,8 +8,16 @@ import pandas as pd
 import scipy
 
 from scaffold.core.errors import InputError, unknown
-from scaffold.statistics.groups import averaged, cells, censored, counted, numbers, uncensored
-from scaffold.statistics.intervals import difference_intervals, is_share, newcombe
+from scaffold.statistics.groups import (
+    cells,
+    censored,
+    counted,
+    numbers,
+    split,
+    uncensored,
+    with_means,
+)
+from scaffold.statistics.intervals import is_share, newcombe, paired_intervals
 
 Test = Callable[[pd.DataFrame, pd.DataFrame], dict[str, float]]
 
@@ -29,15 +37,18 @@ def paired_effect(
         >>> paired_effect(result.summary, "accuracy", "sleep", "shuffled")
     """
     _require(summary, first, second)
-    effects = differences(uncensored(summary, measure), [measure], first, second)
-    return averaged(effects, measure, difference_intervals)
+    both = paired(uncensored(summary, measure), first, second)
+    values = np.column_stack([numbers(both[f"{measure}_{side}"]) for side in "xy"])
+    groups, places = split(both, cells(both))
+    pairs = [values[rows] for rows in places]
+    return with_means(groups, [pair[:, 0] - pair[:, 1] for pair in pairs], paired_intervals(pairs))
 
 
-def differences(rows: pd.DataFrame, measures: list[str], first: str, second: str) -> pd.DataFrame:
-    """First minus second, for each subject who is in both."""
+def paired(rows: pd.DataFrame, first: str, second: str) -> pd.DataFrame:
+    """A row for each subject who is in both. The first's measures end in _x, the second's in _y."""
     index = [column for column in rows.loc[:, :"phase"].columns if column != "condition"]
-    both = rows[rows.condition == first].merge(rows[rows.condition == second], on=index)
-    return both[index].assign(**{name: both[f"{name}_x"] - both[f"{name}_y"] for name in measures})
+    one, other = (rows[rows.condition == c].drop(columns="condition") for c in (first, second))
+    return one.merge(other, on=index)
 
 
 def independent_groups(summary: pd.DataFrame) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """Who counts, and what each group of subjects did."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -72,17 +72,15 @@ def means(summary: pd.DataFrame, measure: str = "accuracy") -> pd.DataFrame:
     Example:
         >>> means(result.summary, "reached")
     """
-    return averaged(uncensored(summary, measure), measure, intervals)
-
-
-def averaged(
-    table: pd.DataFrame, measure: str, limits: Callable[[Sequence[Array]], Array]
-) -> pd.DataFrame:
-    (groups, places), values = split(table, cells(table)), numbers(table[measure])
+    kept = uncensored(summary, measure)
+    (groups, places), values = split(kept, cells(kept)), numbers(kept[measure])
     samples = [values[rows] for rows in places]
-    low, high = limits(samples).T
+    return with_means(groups, samples, intervals(samples))
+
+
+def with_means(groups: pd.DataFrame, samples: Sequence[Array], limits: Array) -> pd.DataFrame:
     sizes, centres = [len(each) for each in samples], [each.mean() for each in samples]
-    return groups.assign(subjects=sizes, mean=centres, low=low, high=high)
+    return groups.assign(subjects=sizes, mean=centres, low=limits[:, 0], high=limits[:, 1])
 
 
 def criterion(summary: pd.DataFrame) -> pd.DataFrame:

@@ -29,12 +29,20 @@ def interval(values: ArrayLike, confidence: float = 0.95) -> tuple[float, float]
 
 
 def intervals(samples: Sequence[Array], confidence: float = 0.95) -> Array:
-    """`interval` as (sample, end). Samples of one size share their resampling, for speed."""
+    """`interval` for each sample, as (sample, end)."""
+    limits = np.empty((len(samples), 2))
+    shares = np.array([is_share(sample) for sample in samples], bool)
+    limits[~shares] = _bootstrapped([samples[n] for n in np.flatnonzero(~shares)], confidence)
+    for index in np.flatnonzero(shares):
+        limits[index] = wilson(int(samples[index].sum()), len(samples[index]), confidence)
+    return limits
+
+
+def _bootstrapped(samples: Sequence[Array], confidence: float) -> Array:
+    """Samples of one size share their resampling, for speed."""
     limits, by_size = np.full((len(samples), 2), np.nan), defaultdict(list)
     for index, sample in enumerate(samples):
-        if is_share(sample):
-            limits[index] = wilson(int(sample.sum()), len(sample), confidence)
-        elif len(sample) > 1 and np.ptp(sample) == 0:
+        if len(sample) > 1 and np.ptp(sample) == 0:
             limits[index] = sample[0]
         elif len(sample) > 1 and not np.isnan(sample).any():
             by_size[len(sample)].append(index)
@@ -54,19 +62,23 @@ def intervals(samples: Sequence[Array], confidence: float = 0.95) -> Array:
     return limits
 
 
-def difference_intervals(samples: Sequence[Array]) -> Array:
-    """For paired differences. Those of shares go by the subjects who gain and who lose."""
-    shares = np.array([is_share(abs(sample)) for sample in samples], bool)
-    limits = np.empty((len(samples), 2))
-    limits[~shares] = intervals([samples[index] for index in np.flatnonzero(~shares)])
+def paired_intervals(pairs: Sequence[Array]) -> Array:
+    """For first minus second, given as (subject, 2). Shares go by those who gain and who lose."""
+    limits = np.empty((len(pairs), 2))
+    shares = np.array([is_share(pair) for pair in pairs], bool)
+    changes = [pair[:, 0] - pair[:, 1] for pair in pairs]
+    limits[~shares] = _bootstrapped([changes[index] for index in np.flatnonzero(~shares)], 0.95)
     for index in np.flatnonzero(shares):
-        limits[index] = newcombe(samples[index] == 1, samples[index] == -1)
+        limits[index] = newcombe(changes[index] == 1, changes[index] == -1)
     return limits
 
 
 def newcombe(first: Array, second: Array) -> tuple[float, float]:
     """For one share minus another, from Wilson's interval of each."""
-    one, other = (np.subtract(interval(each), each.mean()) for each in (first, second))
+    one, other = (
+        np.subtract(wilson(int(each.sum()), len(each), 0.95), each.mean())
+        for each in (first, second)
+    )
     difference = first.mean() - second.mean()
     return difference - np.hypot(one[0], other[1]), difference + np.hypot(one[1], other[0])
 
