@@ -6,6 +6,7 @@ generation of points at once, which keeps many workers busy.
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import scipy
@@ -23,7 +24,7 @@ WORST = 1e30  # for a point that failed; SciPy takes an infinite loss for one no
 
 @dataclass
 class Search:
-    """A quarter of the budget covers the ranges, and about two fifths descend from the best of it.
+    """A fifth of the budget covers the ranges. The search then descends from the best of those.
 
     The rest moves outwards among the points that fit about as well. Without that, those would be
     only the crowd that the descent leaves around its end, and every setting would look pinned down.
@@ -47,7 +48,7 @@ class Search:
                 f"budget = {self.budget} is not allowed: give {MIN_BUDGET} to 100,000."
             )
         self.size = max(5, min(6 * len(self.ranges), self.budget // 12))  # of a generation
-        self.cover = quasi_random(self.budget // 4, len(self.ranges), self.seed)
+        self.cover = quasi_random(self.budget // 5, len(self.ranges), self.seed)
         self.generations = (self.budget - len(self.cover)) // self.size
 
     @property
@@ -76,6 +77,12 @@ class Search:
         def loss(places: Array) -> Array:
             return np.minimum([each.loss for each in score(places, "descend", len(places))], WORST)
 
+        def settled(intermediate_result: Any) -> bool:
+            """Whether the whole generation fits about as well as the best."""
+            points = (point_at(self.ranges, place) for place in intermediate_result.population)
+            scores = (known[tuple(point.values())] for point in points)
+            return all(self.excess(each, self.scores[self.best]) <= 1 for each in scores)
+
         def inwardness(places: Array) -> Array:
             excess = np.array([self.excess(s, best) for s in score(places, "spread", len(places))])
             return np.where(excess > 1, excess, -np.linalg.norm(places - centre, axis=1))
@@ -84,9 +91,8 @@ class Search:
             score(part, "cover", len(part))
         if error := self.scores[self.best].error:
             raise InputError(f"None of the first {len(self.scores)} points can be scored. {error}")
-        descents = round(0.55 * self.generations)
-        losses = [each.loss for each in self.scores]
-        self._evolve(loss, np.argsort(losses, kind="stable"), descents, "best1bin")
+        order = np.argsort([each.loss for each in self.scores], kind="stable")
+        descents = self._evolve(loss, order, round(0.8 * self.generations), "best1bin", settled)
 
         best, centre = self.scores[self.best], self.places[self.best]
         # The earliest of those that fit well lie furthest apart.
@@ -94,9 +100,15 @@ class Search:
         self._evolve(inwardness, order, self.generations - descents, "rand1bin")
 
     def _evolve(
-        self, energy: Callable[[Array], Array], order: Array, generations: int, strategy: str
-    ) -> None:
-        scipy.optimize.differential_evolution(
+        self,
+        energy: Callable[[Array], Array],
+        order: Array,
+        generations: int,
+        strategy: str,
+        stop: Callable[[Any], bool] | None = None,
+    ) -> int:
+        """Starts from the first points in this order, and returns the generations that it took."""
+        found = scipy.optimize.differential_evolution(
             lambda places: energy(places.T),
             [(0, 1)] * len(self.ranges),
             init=np.array(self.places)[np.resize(order, self.size)],
@@ -105,8 +117,10 @@ class Search:
             recombination=0.95,  # nearly whole steps, which can follow a slanting valley
             tol=0,
             atol=-1,  # a generation that ties has not converged
+            callback=stop,
             polish=False,
             updating="deferred",
             vectorized=True,
             rng=self.seed,
         )
+        return found.nit

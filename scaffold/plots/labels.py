@@ -50,7 +50,9 @@ MEASURES = {
 def setting_label(axis: str, width: int = 45) -> str:
     """For a key, or several joined by `+`, in lines of this width."""
     keys = axis.split("+")
-    return fill(SETTINGS.get("+".join(sorted(keys))) or " and ".join(map(_setting, keys)), width)
+    words = SETTINGS.get("+".join(sorted(keys))) or " and ".join(map(_setting, keys))
+    lines = words.replace(" (", "\n(") if len(words) > width else words  # a unit stays in one piece
+    return "\n".join(fill(line, width) for line in lines.splitlines())
 
 
 def measure_label(measure: str, phase: str = "", width: int = 45) -> str:

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from scaffold import statistics
+import scaffold
+from scaffold import InputError, statistics
 from scaffold.core.calibration import calibrated_surprise, even_belief
 
 
@@ -73,3 +74,57 @@ def test_early_solvers_are_left_out_of_the_retest():
     rows = summary([20, 90, np.nan]).assign(early_solver=[1, 0, 0], insight=[1, 1, 0])
     assert statistics.means(rows, "insight")["mean"].item() == 0.5
     assert statistics.overview(rows)["with insight"].item() == "1/2"
+    assert statistics.means(rows, "early_solver")["mean"].item() == pytest.approx(1 / 3)
+
+
+def test_equal_accuracies_are_not_taken_for_shares():
+    both = pd.concat([summary([20] * 3, [0.2, 0.4, 0.9], name) for name in ("sleep", "wake")])
+    assert statistics.paired_effect(both)[["low", "high"]].to_numpy().tolist() == [[0, 0]]
+
+
+def shares(*groups):
+    parts = zip(groups, ("sleep", "wake"), strict=True)
+    return pd.concat(summary([20] * k + [np.nan] * (n - k), condition=c) for (k, n), c in parts)
+
+
+def test_fishers_tea_tasting():
+    found = statistics.fisher(shares((3, 4), (1, 4))).iloc[0]
+    assert found.p == pytest.approx(34 / 70)
+    # As R's fisher.test prints them.
+    assert (found.odds_ratio, found.low) == pytest.approx((6.408309, 0.2117329), rel=1e-3)
+    with pytest.raises(InputError, match="not always 0 or 1"):
+        statistics.fisher(shares((3, 4), (1, 4)), "accuracy")
+
+
+def test_unpaired_shares_match_newcombes_example():
+    found = statistics.unpaired_effect(shares((56, 70), (48, 80)), "reached").iloc[0]
+    assert (found["mean"], found.low, found.high) == pytest.approx((0.2, 0.0524, 0.3339), abs=1e-4)
+
+
+def test_unpaired_means_are_welchs():
+    # With no variance in one group, t is 2 / sqrt(1 / 3) on 2 degrees of freedom.
+    both = pd.concat([summary([20] * 3, [2, 3, 4]), summary([20] * 5, 1, "wake")])
+    found = statistics.unpaired_effect(both).iloc[0]
+    assert (found.high, found.p) == pytest.approx((2 + 4.302653 / 3**0.5, 1 - (12 / 14) ** 0.5))
+
+
+def test_log_rank():
+    # At trials 10, 20 and 30, the first group has 2 of 4, 1 of 3 and 1 of 2 of those still trying.
+    both = pd.concat([summary([10, 30]), summary([20, np.nan], condition="wake")])
+    z = (2 - (1 / 2 + 1 / 3 + 1 / 2)) / (1 / 4 + 2 / 9 + 1 / 4) ** 0.5
+    assert statistics.log_rank(both).z.item() == pytest.approx(z)
+    assert statistics.log_rank(shares((0, 3), (0, 3))).p.isna().all()
+
+
+def test_independent_groups_share_no_subject():
+    rows = statistics.independent_groups(shares((3, 4), (1, 4)))
+    assert rows.groupby("condition").subject.agg(list).tolist() == [[0, 2], [1, 3]]
+
+
+def test_curves_show_median_trials_and_chance():
+    choices = {"learners": ["counts"], "conditions": ["wake"], "subjects": 3, "out": False}
+    result = scaffold.sweep("mirror", {"counts.order": [1, 5]}, **choices)
+    last = result.summary.query("phase == 'retest' and `counts.order` == 5")
+    line = scaffold.plots.curves(result, "median_trials").axes[0].lines[0]
+    assert list(line.get_ydata()) == [np.inf, last.trials_to_criterion.median()]
+    assert scaffold.plots.curves(result).axes[0].lines[-1].get_ydata()[0] == 1 / 3
