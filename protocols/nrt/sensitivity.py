@@ -1,6 +1,6 @@
 """How much ten constants of ours matter on the NRT, each from half to twice its default."""
 
-import numpy as np
+import pandas as pd
 
 import scaffold
 from protocols.common import write
@@ -19,6 +19,7 @@ RANGES = {
     "readout.rate": "log:0.075:0.3",
     "readout.tau_ms": "log:7.5:30",
 }
+BANDS_MS = [7.5, 12, 15, 18, 20, 22, 30]
 MEASURES = ["accuracy", "reached", "completion"]
 
 
@@ -28,14 +29,12 @@ def main():
     indices = result.sensitivity.query("phase == 'retest' and measure in @MEASURES")
     write("nrt/sensitivity", figures["sensitivity-accuracy"](result), indices)
 
-    # Only the first two points of each block are independent draws from the ranges.
-    means = result.point_means.xs("retest", level="phase")[MEASURES].reset_index()
-    independent = means[means.point % (len(RANGES) + 2) < 2]
-    spread = independent.groupby("condition", sort=False)[MEASURES].quantile([0.05, 0.5, 0.95])
-    table = spread.rename_axis(["condition", "quantile"]).reset_index()
+    # Accuracy by the constant that matters most. Of a block, only two points are independent.
+    accuracy = result.point_means["accuracy"].loc["spiking", :, "retest"].unstack("condition")
+    independent = accuracy[accuracy.index % (len(RANGES) + 2) < 2]
+    band = pd.cut(result.design["readout.tau_ms"], BANDS_MS)
+    table = independent.groupby(band).mean().reset_index()
     write("nrt/sensitivity-settings", figures["accuracy"](result), table)
-    effect = independent.query("condition == 'sleep-minus-wake'").accuracy
-    print(f"Sleep beats wake at {np.sum(effect > 0)} of {len(effect)} independent points.")
 
 
 if __name__ == "__main__":

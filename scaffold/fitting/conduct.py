@@ -36,7 +36,7 @@ def conduct_fit(
         if obstacle and not overwrite:
             raise occupied(folder, obstacle)
     with ExitStack() as stack:
-        pool = stack.enter_context(Workers(workers, scheduler, problem.search.budget))
+        pool = stack.enter_context(Workers(workers, scheduler, problem.search.generations))
         simulator = Simulator(problem.sample, pool)
         _try_one_subject(problem, simulator)
         if folder:
@@ -98,11 +98,8 @@ def _result(problem: Problem, simulator: Simulator) -> Fit:
     point, best = search.points[search.best], search.scores[search.best]
 
     def simulate(subjects: Array, changed: Flat, fitted: bool = True) -> pd.DataFrame:
-        if fitted:
-            return simulator.summary(request.at([point], changed), subjects)
-        learner = next(iter(request.learners.values()))
-        chosen = without(request.chosen, "ranges.") | learner.in_sweep | changed
-        return simulator.summary(Request(request.schema, chosen), subjects)
+        wanted = request.at([point], changed) if fitted else _unfitted(request, changed)
+        return simulator.summary(wanted, subjects)
 
     scores = problem.objective.validate(best, simulate, seed := (problem.seed + 1) % 2**63)
     points = report.points_table(search)
@@ -125,6 +122,13 @@ def _result(problem: Problem, simulator: Simulator) -> Fit:
     }
     settings, toml = problem.best_settings(point), problem.best_toml(point)
     return Fit(point, settings, toml, points, ranges, scores, notes, about)
+
+
+def _unfitted(request: Request, changed: Flat) -> Request:
+    """As a design of one point that changes nothing, since a run would keep every trial."""
+    plain = Request(request.schema, without(request.chosen, "ranges."))
+    criterion = plain.settings(next(iter(plain.learners)), {}).task.criterion
+    return plain.at([{"task.criterion": criterion}], changed)
 
 
 def _default_folder(problem: Problem) -> Path:

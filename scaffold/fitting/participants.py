@@ -45,11 +45,15 @@ class ReactionTimes:
 
     def validate(self, best: Score, simulate: Simulate, seed: int) -> pd.DataFrame:
         summary = simulate(self.everybody, {"run.seed": seed})
-        before = _by_participant(simulate(self.everybody, {"run.seed": seed}, fitted=False))
+        try:
+            unfitted = simulate(self.everybody, {"run.seed": seed}, fitted=False)
+            before = _by_participant(unfitted).added_r2
+        except InputError:  # the chosen settings need not work without the fitted ones
+            before = np.nan
         scores = _by_participant(summary).drop(columns="trials")
         left_out = summary.participant[summary.subject.isin(self.everybody[self.left_out])]
         scores.insert(0, "left_out", scores.index.isin(left_out))
-        return scores.assign(added_r2_before=before.added_r2).reset_index()
+        return scores.assign(added_r2_before=before).reset_index()
 
     def verdict(self, scores: pd.DataFrame, best: Score, settings: int) -> Iterator[str]:
         if len(unscored := scores.participant[scores.added_r2.isna()]):

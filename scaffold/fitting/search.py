@@ -19,6 +19,9 @@ from scaffold.fitting.objective import Objective, Score
 
 POINTS_A_SETTING = 100  # the usual budget
 MIN_BUDGET = 20
+# Short steps from the best point settle into a narrow valley. Long ones from any point fill it.
+DESCENT = {"strategy": "best1bin", "mutation": (0.3, 0.8)}
+SPREAD = {"strategy": "rand1bin", "mutation": (0.5, 1.0)}
 WORST = 1e30  # for a point that failed; SciPy takes an infinite loss for one not yet computed
 
 
@@ -92,19 +95,19 @@ class Search:
         if error := self.scores[self.best].error:
             raise InputError(f"None of the first {len(self.scores)} points can be scored. {error}")
         order = np.argsort([each.loss for each in self.scores], kind="stable")
-        descents = self._evolve(loss, order, round(0.8 * self.generations), "best1bin", settled)
+        descents = self._evolve(loss, order, round(0.8 * self.generations), DESCENT, settled)
 
         best, centre = self.scores[self.best], self.places[self.best]
         # The earliest of those that fit well lie furthest apart.
         order = np.argsort([max(self.excess(each, best), 1) for each in self.scores], kind="stable")
-        self._evolve(inwardness, order, self.generations - descents, "rand1bin")
+        self._evolve(inwardness, order, self.generations - descents, SPREAD)
 
     def _evolve(
         self,
         energy: Callable[[Array], Array],
         order: Array,
         generations: int,
-        strategy: str,
+        way: dict[str, Any],
         stop: Callable[[Any], bool] | None = None,
     ) -> int:
         """Starts from the first points in this order, and returns the generations that it took."""
@@ -112,7 +115,6 @@ class Search:
             lambda places: energy(places.T),
             [(0, 1)] * len(self.ranges),
             init=np.array(self.places)[np.resize(order, self.size)],
-            strategy=strategy,
             maxiter=generations,
             recombination=0.95,  # nearly whole steps, which can follow a slanting valley
             tol=0,
@@ -122,5 +124,6 @@ class Search:
             updating="deferred",
             vectorized=True,
             rng=self.seed,
+            **way,
         )
         return found.nit

@@ -53,6 +53,7 @@ def against_settings(result: Result, measure: str = "accuracy", phase: str | Non
             ax.plot(x if numeric else x.astype(str), own, shape, c=line["color"], mew=0, **dots)
             if trend:
                 ax.plot(*_trend(x.to_numpy(), own.to_numpy()), zorder=3, **line)
+        ax.set_xmargin(0.05 if numeric else 0.25)
         fit_scale(ax, design[axis], design_of(result.tree)["ranges"].get(axis))
         chance_line(ax, result, measure)
         ax.set_xlabel(setting_label(axis, 28))

@@ -100,7 +100,7 @@ def heat_map(
 
     Args:
         result: A sweep over a grid.
-        measure: As for `curves`. A median that is not reached is left blank.
+        measure: As for `curves`. A median that is not reached is grey.
         where: A value for each other axis; also any `learner`, `condition` or `phase`.
         ax: Where to draw; by default in a new figure.
 
@@ -117,8 +117,13 @@ def heat_map(
     for axis, values in ((ax.xaxis, grid.columns), (ax.yaxis, grid.index)):
         ticks = range(0, len(values), -(-len(values) // 8))
         axis.set_ticks(ticks, [_shown(value) for value in values[ticks]])
+    if measure == MEDIAN:
+        ax.set_facecolor("0.85")
     ax.set(xlabel=setting_label(x, 40), ylabel=setting_label(y, 40), title=_title(where))
-    figure.colorbar(image, ax=ax, label=measure_label(measure, phase_label(table), 40))
+    label = measure_label(measure, phase_label(table), 40)
+    figure.colorbar(
+        image, ax=ax, label=f"{label}\n(grey: not reached)" if measure == MEDIAN else label
+    )
     return figure
 
 

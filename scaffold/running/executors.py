@@ -36,6 +36,7 @@ class Workers(ExitStack):
         super().__init__()
         self.asked, self.scheduler, self.rounds = asked, scheduler, rounds
         self._pool: Local | Cluster | None = None
+        self._count = 1
 
     def execute(self, jobs: Sequence[Job]) -> Generator[Done, None, None]:
         """Batches of outcomes, as they arrive."""
@@ -44,8 +45,8 @@ class Workers(ExitStack):
         batches, count = list(_batches(jobs)), local_workers(jobs, self.asked, self.rounds)
         if self._pool is None and self.scheduler is not None:
             self._pool = Cluster(self.scheduler, self)
-        elif self._pool is None and count > 1:
-            self._pool = Local(count, jobs)
+        elif self.scheduler is None and count > self._count:  # a later round may have more jobs
+            self._pool, self._count = Local(count, jobs), count
         if self._pool is None:
             yield from (_by_key(batch, do_all(batch)) for batch in batches)
             return

@@ -83,11 +83,13 @@ def unpaired_effect(
     Example:
         >>> unpaired_effect(independent_groups(result.summary), "accuracy")
     """
+    kept = uncensored(summary, measure)
+    shares = is_share(numbers(kept[measure].dropna()))
 
     def test(*groups: pd.DataFrame) -> dict[str, float]:
         one, other = (numbers(group[measure]) for group in groups)
         low = high = p = np.nan
-        if is_share(one) and is_share(other):
+        if shares and is_share(one) and is_share(other):
             low, high = newcombe(one, other)
             p = scipy.stats.fisher_exact(_counts(groups, measure)).pvalue
         elif min(len(one), len(other)) > 1 and (np.ptp(one) or np.ptp(other)):
@@ -97,7 +99,7 @@ def unpaired_effect(
             (low, high), p = found.confidence_interval(), found.pvalue
         return {"mean": one.mean() - other.mean(), "low": low, "high": high, "p": p}
 
-    return _compare(summary, uncensored(summary, measure), first, second, test)
+    return _compare(summary, kept, first, second, test)
 
 
 def fisher(

@@ -29,13 +29,13 @@ def interval(values: ArrayLike, confidence: float = 0.95) -> tuple[float, float]
 
 
 def intervals(samples: Sequence[Array], confidence: float = 0.95) -> Array:
-    """`interval` for each sample, as (sample, end)."""
-    limits = np.empty((len(samples), 2))
-    shares = np.array([is_share(sample) for sample in samples], bool)
-    limits[~shares] = _bootstrapped([samples[n] for n in np.flatnonzero(~shares)], confidence)
-    for index in np.flatnonzero(shares):
-        limits[index] = wilson(int(samples[index].sum()), len(samples[index]), confidence)
-    return limits
+    """For each sample of one measure, as (sample, end).
+
+    It is a share only if all samples say so: a group's accuracy may be 1 throughout, and is none.
+    """
+    if not all(map(is_share, samples)):
+        return _bootstrapped(samples, confidence)
+    return np.reshape([wilson(int(x.sum()), len(x), confidence) for x in samples], (-1, 2))
 
 
 def _bootstrapped(samples: Sequence[Array], confidence: float) -> Array:
@@ -64,13 +64,10 @@ def _bootstrapped(samples: Sequence[Array], confidence: float) -> Array:
 
 def paired_intervals(pairs: Sequence[Array]) -> Array:
     """For first minus second, given as (subject, 2). Shares go by those who gain and who lose."""
-    limits = np.empty((len(pairs), 2))
-    shares = np.array([is_share(pair) for pair in pairs], bool)
     changes = [pair[:, 0] - pair[:, 1] for pair in pairs]
-    limits[~shares] = _bootstrapped([changes[index] for index in np.flatnonzero(~shares)], 0.95)
-    for index in np.flatnonzero(shares):
-        limits[index] = newcombe(changes[index] == 1, changes[index] == -1)
-    return limits
+    if not all(map(is_share, pairs)):
+        return _bootstrapped(changes, 0.95)
+    return np.reshape([newcombe(each == 1, each == -1) for each in changes], (-1, 2))
 
 
 def newcombe(first: Array, second: Array) -> tuple[float, float]:

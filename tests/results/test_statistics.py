@@ -80,6 +80,8 @@ def test_early_solvers_are_left_out_of_the_retest():
 def test_equal_accuracies_are_not_taken_for_shares():
     both = pd.concat([summary([20] * 3, [0.2, 0.4, 0.9], name) for name in ("sleep", "wake")])
     assert statistics.paired_effect(both)[["low", "high"]].to_numpy().tolist() == [[0, 0]]
+    ceiling = pd.concat([summary([20] * 3, 1.0), summary([20] * 3, 0.4, "wake")])
+    assert statistics.means(ceiling).low.tolist() == [1, 0.4]
 
 
 def shares(*groups):
