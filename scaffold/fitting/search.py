@@ -18,7 +18,7 @@ from scaffold.core.settings.section import Flat
 from scaffold.fitting.objective import Objective, Score
 
 POINTS_A_SETTING = 100  # the usual budget
-MIN_BUDGET = 20
+BUDGETS = range(20, 100_001)
 # Short steps from the best point settle into a narrow valley. Long ones from any point fill it.
 DESCENT = {"strategy": "best1bin", "mutation": (0.3, 0.8)}
 SPREAD = {"strategy": "rand1bin", "mutation": (0.5, 1.0)}
@@ -43,13 +43,8 @@ class Search:
     stages: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        if (
-            not isinstance(self.budget, int | np.integer)
-            or not MIN_BUDGET <= self.budget <= 100_000
-        ):
-            raise InputError(
-                f"budget = {self.budget} is not allowed: give {MIN_BUDGET} to 100,000."
-            )
+        if not isinstance(self.budget, int | np.integer) or self.budget not in BUDGETS:
+            raise InputError(f"The budget is {self.budget}: give {BUDGETS[0]} to {BUDGETS[-1]:,}.")
         self.size = max(5, min(6 * len(self.ranges), self.budget // 12))  # of a generation
         self.cover = quasi_random(self.budget // 5, len(self.ranges), self.seed)
         self.generations = (self.budget - len(self.cover)) // self.size
@@ -65,11 +60,11 @@ class Search:
         """`evaluate` gets the points that are new, and how much of the budget they stand for."""
         known: dict[tuple, Score] = {}
 
-        def score(places: Array, stage: str, spent: int) -> list[Score]:
+        def score(places: Array, stage: str) -> list[Score]:
             points = [point_at(self.ranges, place) for place in places]
             keys = [tuple(point.values()) for point in points]
             new = {key: n for n, key in enumerate(keys) if key not in known}
-            found = evaluate([points[n] for n in new.values()], spent)
+            found = evaluate([points[n] for n in new.values()], len(places))
             known.update(zip(new, found, strict=True))
             self.points += [points[n] for n in new.values()]
             self.places += [places[n].copy() for n in new.values()]
@@ -78,7 +73,7 @@ class Search:
             return [known[key] for key in keys]
 
         def loss(places: Array) -> Array:
-            return np.minimum([each.loss for each in score(places, "descend", len(places))], WORST)
+            return np.minimum([each.loss for each in score(places, "descend")], WORST)
 
         def settled(intermediate_result: Any) -> bool:
             """Whether the whole generation fits about as well as the best."""
@@ -87,11 +82,11 @@ class Search:
             return all(self.excess(each, self.scores[self.best]) <= 1 for each in scores)
 
         def inwardness(places: Array) -> Array:
-            excess = np.array([self.excess(s, best) for s in score(places, "spread", len(places))])
+            excess = np.array([self.excess(s, best) for s in score(places, "spread")])
             return np.where(excess > 1, excess, -np.linalg.norm(places - centre, axis=1))
 
         for part in np.array_split(self.cover, -(-len(self.cover) // self.size)):
-            score(part, "cover", len(part))
+            score(part, "cover")
         if error := self.scores[self.best].error:
             raise InputError(f"None of the first {len(self.scores)} points can be scored. {error}")
         order = np.argsort([each.loss for each in self.scores], kind="stable")
