@@ -14,7 +14,7 @@ SMALL = {
         "task.training": 300,
         "task.retest": 100,
         "task.criterion_trials": 20,
-        "task.criterion": 0.5,
+        "task.criterion": 0.95,
         "sleep.replays": 600,
         "stdp.a_plus": 0.05,
         "replay.span": 4,
