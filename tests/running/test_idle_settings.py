@@ -21,6 +21,7 @@ SMALL = {
         "hippocampus.context": 1,
         "chunked.replayed": 200,
         "chunked.rate": 0.01,
+        "rnn.rate": 0.02,
     },
 }
 # Half the value, or 1 in place of 0, is a real change for all but these.
