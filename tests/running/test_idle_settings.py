@@ -14,13 +14,14 @@ SMALL = {
         "task.training": 300,
         "task.retest": 100,
         "task.criterion_trials": 20,
-        "task.criterion": 0.5,
+        "task.criterion": 0.95,
         "sleep.replays": 600,
         "stdp.a_plus": 0.05,
         "replay.span": 4,
         "hippocampus.context": 1,
         "chunked.replayed": 200,
         "chunked.rate": 0.01,
+        "rnn.rate": 0.02,
     },
 }
 # Half the value, or 1 in place of 0, is a real change for all but these.
