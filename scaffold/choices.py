@@ -49,6 +49,8 @@ def gather(
             raise InputError(f"Two learners are called {name!r}. Give yours a name of its own.")
         classes[name] = given, learner
         if isinstance(given, Learner):
+            if given.__pydantic_private__ != given.model_construct().__pydantic_private__:
+                raise InputError(f"Only the settings of {name} reach its jobs: make the rest so.")
             chosen |= given.qualified(flatten(given.model_dump(exclude_unset=True)))
     cohort["learners"] = None if learners is None else list(classes)
     if isinstance(conditions := cohort.get("conditions"), Iterable) and not isinstance(

@@ -55,7 +55,7 @@ def asleep(ax):
     ax.text(
         5.7,
         1,
-        "Filled: an assembly that\nis replayed.\n\nSix seconds of life take\n75 ms at compression 80.",
+        "Filled: an assembly that\nis replayed.\n\nA second of life\ntakes 12.5 ms.",
         va="center",
     )
     ax.set_title("Asleep: whole episodes replay, and the hippocampus learns", loc="left")

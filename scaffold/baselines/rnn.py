@@ -57,7 +57,11 @@ class Rnn(Recurrent):
         if self.replay and schedule.nights:
             values["sleep.replays"] = replays
         if self.replay and replays and schedule.cue is None:
-            values["replay.span"] = settings.replay.span
+            span = settings.replay.span
+            broken = any(len(wake.breaks) for wake in schedule.nights[0])
+            values["replay.span"] = min(span, self.window) if broken else span
+        if not replays:
+            del values[f"{self.prefix}.replay"]
         return values
 
     def cost(self, schedule: Schedule, settings: Settings) -> Cost:

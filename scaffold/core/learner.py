@@ -1,6 +1,7 @@
 """What every learner has. The built-in ones and a user's own come through the same door."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import takewhile
 from typing import Any, ClassVar, NamedTuple, Self
 
 from scaffold.core.errors import InputError
@@ -124,6 +125,14 @@ class Learner(Section):
     @classmethod
     def all_groups(cls) -> dict[str, type[Section]]:
         return {**cls.groups, cls.prefix: cls} if cls.model_fields else dict(cls.groups)
+
+    @classmethod
+    def defaults_for(cls, task: Task, chosen: Flat) -> Flat:
+        """By key. A field that is declared anew keeps its default over an inherited `defaults`."""
+        below = takewhile(lambda kind: "defaults" not in vars(kind), cls.__mro__)
+        anew = {name for kind in below for name in vars(kind).get("__annotations__", ())}
+        suited = cls.defaults(task, chosen)
+        return cls.qualified({key: value for key, value in suited.items() if key not in anew})
 
     @classmethod
     def qualified(cls, values: Flat) -> Flat:

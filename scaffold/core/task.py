@@ -80,6 +80,10 @@ class Task(Section):
         """The user's own table, if the trials have a label `row` that points into it."""
         return None
 
+    def tables(self, sweep: bool) -> list[str]:
+        """The further files that its result will have, so that a clash is seen before the work."""
+        return []
+
     def notices(self, subjects: int) -> Iterator[str]:
         """What the user should know before a run."""
         yield from ()

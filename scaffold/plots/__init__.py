@@ -3,7 +3,10 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from scaffold.plots.designs import against_settings, sensitivity
+from scaffold.plots.fits import fit_loss, fit_pairs, fit_scores
 from scaffold.plots.insight import insight_by_trial, responses_needed
+from scaffold.plots.labels import measure_label, setting_label
 from scaffold.plots.learning import criterion, dots, errors, positions, running_mean
 from scaffold.plots.reaction_times import added_variance, times_by_block
 from scaffold.plots.standard import save_figures, standard_figures
@@ -36,6 +39,7 @@ __all__ = [
     "CONDITIONS",
     "PALETTE",
     "added_variance",
+    "against_settings",
     "along_sweep",
     "animate",
     "band",
@@ -45,11 +49,15 @@ __all__ = [
     "decision_times",
     "dots",
     "errors",
+    "fit_loss",
+    "fit_pairs",
+    "fit_scores",
     "grid",
     "heat_map",
     "insight_by_trial",
     "legend_beside",
     "log_scale",
+    "measure_label",
     "night",
     "overview",
     "positions",
@@ -58,6 +66,8 @@ __all__ = [
     "running_mean",
     "save",
     "save_figures",
+    "sensitivity",
+    "setting_label",
     "standard_figures",
     "strip",
     "styled",

@@ -100,5 +100,5 @@ def save_figures(
                 contents[name] = rendered(figure, suffix)
             else:
                 log.warning(f"{folder / name} is your own file, and is left as it is.")
-    ownership.write(folder, contents, ours, remove=False)
+    ownership.write(folder, contents, ours)
     return [folder / name for name in contents]

@@ -14,12 +14,13 @@ from scaffold.results.tables import csv_text, summary_of
 
 FORMAT_VERSION = 1
 MAIN, FIT, JOBS, FIGURES = "run.nc", "fit.json", "scaffold-jobs", "figures"
+FIGURE_ENDINGS = (".png", ".svg", ".pdf")
 
 
-def file_names(sweep: bool, own_rows: bool, indices: bool) -> list[str]:
+def file_names(sweep: bool, indices: bool) -> list[str]:
     """The files that a result may have, to check for before the work."""
     names = [MAIN, "settings.toml", "summary.csv", *(["sensitivity.csv"] if indices else [])]
-    return names + (["statistics.csv"] if sweep else ["predictions.csv"] if own_rows else [])
+    return names + (["statistics.csv"] if sweep else [])
 
 
 def read(folder: str | Path) -> tuple[xr.DataTree, Path]:
@@ -51,7 +52,8 @@ def write(folder: Path, tree: xr.DataTree, texts: Mapping[str, str]) -> None:
 def replace(folder: Path, contents: Mapping[str, bytes | memoryview]) -> None:
     """Put these files in the place of all that we wrote here before, figures included."""
     old = sorted(refuse_users_files(folder, contents), key=lambda name: name not in (MAIN, FIT))
-    ownership.write(folder, contents, old, remove=True)
+    figures = [name for name in old if name.endswith(FIGURE_ENDINGS)]  # put here on purpose
+    ownership.write(folder, contents, old, remove=[name for name in old if name not in figures])
     for name in our_figures(folder / FIGURES):
         (folder / FIGURES / name).unlink()
 
@@ -59,8 +61,8 @@ def replace(folder: Path, contents: Mapping[str, bytes | memoryview]) -> None:
 def refuse_users_files(folder: Path, names: Iterable[str]) -> set[str]:
     """Raises if a file that we are to write is there and not ours. Returns those that are ours."""
     ours = ownership.ours(folder)
-    if (folder / ownership.LISTING).exists():
-        ours |= {MAIN} if (folder / MAIN).is_file() else set()  # even if damaged
+    if (folder / ownership.LISTING).exists():  # a result that we wrote is ours even if damaged
+        ours |= {MAIN} if MAIN in ownership.listed(folder) and (folder / MAIN).is_file() else set()
     elif (folder / MAIN).is_file():
         ours = _made_from_main(folder)
     if theirs := [name for name in names if name not in ours and (folder / name).exists()]:
@@ -93,7 +95,7 @@ def _made_from_main(folder: Path) -> set[str]:
             ours |= {name} if (folder / name).read_text("utf-8") == text else set()
     with suppress(OSError, ValueError):
         columns = list(pd.read_csv(folder / "statistics.csv", nrows=0))
-        if columns[-1] in ("median_trials", "sleep_minus_wake_high") and "accuracy_low" in columns:
+        if columns[0] == summary.columns[0] != "learner" and "accuracy_low" in columns:
             ours.add("statistics.csv")
     return ours
 

@@ -9,6 +9,7 @@ import numpy as np
 import xarray as xr
 
 from scaffold.core.schedule import Array
+from scaffold.core.settings.section import under
 from scaffold.results import predictions
 from scaffold.results.result import Result
 from scaffold.results.storage import FORMAT_VERSION
@@ -25,6 +26,7 @@ Pairs = Sequence[tuple[Entry, Outcome]]
 def assemble(experiment: Experiment, outcomes: Mapping[str, Outcome]) -> Result:
     request = experiment.request
     pairs = [(entry, outcomes[entry.job.key]) for entry in experiment.entries]
+    experiment.opened = {file: s for _, outcome in pairs for file, s in outcome.opened.items()}
     root = _summary(request, pairs)
     _point_out_flat_lines(root, request)
     failures = [
@@ -40,7 +42,7 @@ def assemble(experiment: Experiment, outcomes: Mapping[str, Outcome]) -> Result:
     groups = _groups(request, pairs)
     tasks = {group.condition: group.settings.task for group in experiment.groups}
     rows = {name: table for name, task in tasks.items() if (table := task.rows()) is not None}
-    if rows and not request.axes:
+    if rows and not request.axes and not under(request.drawn, "task."):
         groups[predictions.GROUP] = predictions.pack(rows)
     return Result(xr.DataTree.from_dict({"/": root, **groups}), learners=request.learners)
 

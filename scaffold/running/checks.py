@@ -57,12 +57,15 @@ def review(experiment: Experiment, explicit: Collection[str]) -> list[str]:
 
 def in_effect(experiment: Experiment, group: Group) -> Flat:
     """The settings that can change this group's outcome."""
-    settings = group.settings
-    task = {key: value for key, value in settings.by_key.items() if key.startswith("task.")}
-    del task["task.interval_ms"]  # to most learners there is only order
-    values = task | experiment.learner(group).reads(experiment.schedule(settings), settings)
-    unused = {f"task.{name}" for name in settings.task.unused()}
-    values = {key: value for key, value in values.items() if key not in unused}
+    values: Flat = {}
+    for schedule, settings in experiment.cases(group):
+        task, learner = settings.task, experiment.request.learners[group.learner].of(settings)
+        own = {key: value for key, value in settings.by_key.items() if key.startswith("task.")}
+        if task.schedule.__module__.startswith("scaffold."):
+            del own["task.interval_ms"]  # it is in no schedule of ours, but a learner may read it
+        own |= learner.reads(schedule, settings)
+        unused = {f"task.{name}" for name in task.unused()}
+        values = {key: value for key, value in own.items() if key not in unused} | values
     # A centre or a spread acts wherever the setting that is drawn does.
     request, read = experiment.request, values.keys() - group.overlay.keys()
     point = request.points[group.point]

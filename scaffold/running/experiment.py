@@ -7,17 +7,18 @@ from functools import lru_cache
 from itertools import product
 
 from scaffold.core.errors import InputError
-from scaffold.core.learner import Learner
+from scaffold.core.learner import Case, Learner
 from scaffold.core.machine import require_memory
 from scaffold.core.schedule import Schedule
 from scaffold.core.settings.section import Flat, without
 from scaffold.core.settings.shared import COHORT, Settings
 from scaffold.core.task import Task
-from scaffold.running.fingerprint import UsersCode, digest
+from scaffold.running.fingerprint import Stamps, UsersCode, digest
 from scaffold.running.job import Job, Keep
 from scaffold.running.request import Request
 
 COPIES = 4  # of a run's arrays, from the workers to the saved file
+DRAWS_CHECKED = 8
 
 
 @dataclass(frozen=True)
@@ -57,12 +58,21 @@ class Experiment:
             name: UsersCode(self.task, kind) for name, kind in request.learners.items()
         }
         self.inputs: dict[str, str] = {}  # the hash of each file that a job reads
+        self.opened: Stamps = {}  # what the user's code has read, once the jobs are done
         self._schedules = lru_cache(maxsize=8)(self._draw_schedule)
         self._tasks: dict[int, Task] = {}
+        self._individual = self.task.for_subject is not Task.for_subject
+        self._fullest: dict[int, int] = {}
         self._subjects = [request.subject(number) for number in range(request.run.subjects)]
         self.groups = list(self._groups())
         if not self.groups:
             raise InputError("These conditions mean nothing to these learners: add a --learner.")
+        cohorts = {(g.learner, g.condition, g.settings.run) for g in self.groups}
+        if len(cohorts) > len({(g.learner, g.condition) for g in self.groups}):
+            raise InputError(
+                "The points of this sweep differ in their default subjects or conditions. "
+                "Give --subjects and --condition, which all must share."
+            )
         self.engine = self._engine()
         self.entries = [entry for group in self.groups for entry in self._entries(group)]
         if not request.axes:
@@ -94,6 +104,19 @@ class Experiment:
         self._tasks[id(settings.task)] = settings.task  # tasks need not be hashable
         return self._schedules(id(settings.task), subject)
 
+    def cases(self, group: Group) -> Iterator[Case]:
+        """Subjects enough to show what the group reads, though one may have no night."""
+        request, task = self.request, group.settings.task
+        if id(task) not in self._fullest:
+            numbers = range(request.run.subjects if self._individual else 1)
+            nights = [len(self.schedule(group.settings, number).nights) for number in numbers]
+            self._fullest[id(task)] = nights.index(max(nights))
+        yield self.schedule(group.settings, self._fullest[id(task)]), group.settings
+        for number in range(1, min(request.run.subjects, DRAWS_CHECKED) if request.drawn else 1):
+            point = request.points[group.point]
+            settings = request.settings(group.learner, point, group.overlay, number)
+            yield self.schedule(settings, number), settings
+
     def _draw_schedule(self, task: int, subject: int) -> Schedule:
         rng = self.request.subject(subject).rng("stimuli")
         with next(iter(self.code.values())).watching():
@@ -117,7 +140,7 @@ class Experiment:
             return True
         if not any(group.condition in other.controls for other in others):
             return True
-        read = learner.reads(self.schedule(group.settings), group.settings)
+        read = learner.reads(*next(self.cases(group)))
         return not read.keys().isdisjoint(self.request.conditions[group.condition])
 
     def _engine(self) -> str:
@@ -131,8 +154,8 @@ class Experiment:
         return next((run.engine for run in self._engines.values()), "none")
 
     def _entries(self, group: Group) -> Iterator[Entry]:
-        request, task = self.request, group.settings.task
-        alike = not request.drawn and task.for_subject(0) is task
+        request = self.request
+        alike = not request.drawn and not self._individual
         # A grid keeps a little more of subject 0, along its first axis.
         on_first_axis = group.point % math.prod(map(len, list(request.axes.values())[1:])) == 0
         for number, subject in enumerate(self._subjects):
@@ -156,9 +179,11 @@ class Experiment:
         learner.check(schedule, settings)
         inputs = settings.task.inputs() | learner.inputs(settings)
         self.inputs |= inputs
-        # Adding a learner to a sweep must not make the others' jobs look new.
-        strangers = [f"{o.prefix}." for o in request.schema.own if o.name != learner.name]
-        values = without(settings.by_key, *COHORT, "run.engine", *strangers)
+        # Adding a learner of one's own to a sweep must not make the others' jobs look new.
+        values = without(settings.by_key, *COHORT, "run.engine")
+        for key, default in request.schema.own_defaults(but=learner.name).items():
+            if key in values and values[key] == default:
+                del values[key]
         identity = digest(self.task.__name__, learner.name, values, request.drawn, inputs)
 
         settings = settings.with_group("task", settings.task.for_subject(number))

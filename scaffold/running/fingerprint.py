@@ -8,12 +8,13 @@ import json
 import logging
 import os
 import pickle
+import re
 import sys
 import sysconfig
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, partial
 from importlib.util import find_spec, source_from_cache
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
@@ -41,9 +42,14 @@ class UsersCode:
 
     def __init__(self, *classes: type) -> None:
         self.package = package_hash()
-        self.is_users = any(_is_users(kind.__module__) for kind in classes)
+        self.is_users = any(not kind.__module__.startswith("scaffold.") for kind in classes)
+        # A lab's own package may be installed anew under the same version.
+        homes = {kind.__module__.partition(".")[0] for kind in classes} - {"scaffold", "__main__"}
         try:
-            self.hash = digest(self.package, _ByValue().hash(classes))
+            files = source_files(
+                [k.__module__ for k in classes], lambda m: m.split(".")[0] in homes
+            )
+            self.hash = digest(self.package, _ByValue().hash(classes), hash_files(files))
         except Exception as error:  # anything can be in there
             log.warning(f"Cannot tell if {classes} change, so results are not reused ({error}).")
             self.hash = uuid4().hex
@@ -115,8 +121,12 @@ class _ByValue(pickle.Pickler):
             return thing.__name__, _version(thing.__name__)
         if isinstance(thing, property):
             return [thing.fget]
+        if isinstance(thing, partial):
+            return thing.func, thing.args, thing.keywords
         if not isinstance(thing, FunctionType | type):
-            wrapper = callable(thing) or isinstance(thing, classmethod)  # as from Numba, or a cache
+            # A library's wrapper, as from Numba or a cache. A user's own may have state.
+            wrapper = callable(thing) or isinstance(thing, classmethod)
+            wrapper = wrapper and not _is_users(type(thing).__module__)
             return [thing.__wrapped__] if wrapper and hasattr(thing, "__wrapped__") else None
         if thing in self.seen or not _is_users(thing.__module__):
             return thing.__qualname__, _version(thing.__module__)
@@ -133,7 +143,7 @@ def _members(kind: type) -> Any:
         {
             name: member
             for name, member in vars(kind).items()
-            if inspect.isfunction(member) or not name.startswith(("__", "_abc", "model_"))
+            if inspect.isfunction(member) or not name.startswith(("__", "_abc", "model_config"))
         },
     )
 
@@ -178,4 +188,4 @@ def _is_users(module: str | None) -> bool:
 
 
 def _is_users_file(path: str) -> bool:
-    return not path.startswith(NOT_USERS) and "-packages" not in path
+    return not path.startswith(NOT_USERS) and not re.search(r"\b(site|dist)-packages\b", path)

@@ -17,7 +17,7 @@ from scaffold.core.settings.section import without
 from scaffold.core.settings.shared import COHORT
 from scaffold.results import storage
 from scaffold.running.experiment import Experiment
-from scaffold.running.fingerprint import digest
+from scaffold.running.fingerprint import digest, stamp
 from scaffold.running.journal import Journal
 from scaffold.running.provenance import common_values, contents
 
@@ -45,16 +45,18 @@ def default_folder(experiment: Experiment) -> Path:
 def claim(folder: Path, experiment: Experiment, overwrite: bool) -> Iterator[Journal]:
     """The folder's journal. A sweep keeps it; a run removes it once all is done and saved."""
     request, saved = experiment.request, (folder / storage.MAIN).exists()
-    own_rows = experiment.groups[0].settings.task.rows() is not None
     indices = bool(request.sampling and request.sampling.indices)
-    storage.refuse_users_files(folder, storage.file_names(bool(request.axes), own_rows, indices))
+    names = storage.file_names(bool(request.axes), indices)
+    storage.refuse_users_files(
+        folder, [*names, *experiment.groups[0].settings.task.tables(bool(request.axes))]
+    )
     if (folder / storage.FIT).exists() and not overwrite:
         raise occupied(folder, "a fit")
     if saved and not overwrite:
         if obstacle := _obstacle(folder, experiment):
             raise occupied(folder, obstacle)
         if edited := _edited(folder, experiment):
-            log.warning(f"The code has changed, so the jobs of {', '.join(edited)} are done again.")
+            log.warning(f"Code or data has changed, so {', '.join(edited)} is done again.")
     with locked(folder, discard=saved and overwrite) as journal:
         yield journal
         in_use = request.axes or journal.forget({entry.job.key for entry in experiment.entries})
@@ -102,7 +104,7 @@ def _obstacle(folder: Path, experiment: Experiment) -> str:
     if before.get("design", []) != now["design"]:
         return "a sweep of other settings"
     if not experiment.request.axes and _edited(folder, experiment):
-        return "a run of other code"
+        return "a run of other code or data"
     if dropped := [
         key for key, old in _extent(before).items() if set(old) - set(_extent(now)[key])
     ]:
@@ -115,7 +117,7 @@ def _obstacle(folder: Path, experiment: Experiment) -> str:
     ]
     if now["design"] and not changed:
         return "a sweep with other points or input files"
-    return f"a run with other settings ({', '.join(changed[:5]) or 'or other input files'})"
+    return f"a run with other settings ({', '.join(changed[:5]) or 'input files'})"
 
 
 def _extent(listed: dict[str, Any]) -> dict[str, Any]:
@@ -123,8 +125,10 @@ def _extent(listed: dict[str, Any]) -> dict[str, Any]:
 
 
 def _edited(folder: Path, experiment: Experiment) -> list[str]:
-    """The saved learners whose code, or whose task's, is no longer the same."""
-    before = json.loads(storage.read_attrs(folder)["contents"])["code"]
+    """The saved learners whose code, or whose task's, has changed or has read a file that has."""
+    before = json.loads(storage.read_attrs(folder)["contents"])
+    if any(stamp(file) != then for file, then in before["opened"].items()):
+        return list(before["code"])
     return [
-        name for name, code in experiment.code.items() if before.get(name, code.hash) != code.hash
+        n for n, code in experiment.code.items() if before["code"].get(n, code.hash) != code.hash
     ]

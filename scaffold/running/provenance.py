@@ -55,6 +55,7 @@ def contents(experiment: Experiment) -> dict[str, Any]:
         "cohort": {"run.learners": [*request.learners], "run.conditions": [*request.conditions]},
         "subjects": request.run.subjects,
         "groups": sorted({entry.identity[:16] for entry in firsts}),
+        "opened": experiment.opened,
         "code": {name: code.hash for name, code in experiment.code.items()},
     }
 

@@ -188,7 +188,12 @@ class Request:
 
     def _built_in_conditions(self) -> dict[str, Flat]:
         owners: list[Any] = [self.schema.task, *self.schema.learners.values()]
-        return PAIR | {name: dict(o) for owner in owners for name, o in owner.controls.items()}
+        known = dict(PAIR)
+        for owner in owners:
+            for name, overlay in owner.controls.items():
+                if known.setdefault(name, overlay) != overlay:
+                    raise InputError(f"The condition {name!r} is taken: rename {owner.name}'s.")
+        return known
 
     def _overlay(self, name: str) -> Flat:
         known = self._built_in_conditions() | self.own_conditions

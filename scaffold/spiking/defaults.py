@@ -24,13 +24,13 @@ NOISY_RULES = {
 }
 # People get no feedback on a guess, and nothing tells them when to decide.
 WAGNERS_DESIGN = {"readout.rate": 0.0, "readout.window": "whole"}
-# By protocols/nrt_human/fit.py, to Wagner's shares with insight.
+# To Wagner's shares with insight: three by eye, and the last two by protocols/nrt_human/fit.py.
 FITTED = {
     "readout.weight_mean": 0.6,
     "readout.weight_sd": 0.03,
-    "readout.review_rate": 0.2,
     "readout.margin": 0.1,
-    "sleep.replays": 1000,
+    "readout.review_rate": 0.262,
+    "sleep.replays": 684,
 }
 FIRST_RELEASE = {"readout.weight_mean": 0.0, "readout.review_rate": 0.0}
 

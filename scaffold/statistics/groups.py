@@ -59,7 +59,10 @@ def numbers(column: pd.Series) -> Array:
 
 def last_phase(summary: pd.DataFrame) -> pd.DataFrame:
     """Each subject's last wake phase, which need not have the same name at every grid point."""
-    return summary.groupby(list(summary.loc[:, :"subject"]), sort=False).tail(1)
+    rows = summary.groupby(keys := list(summary.loc[:, :"subject"]), sort=False).tail(1)
+    # Subjects with fewer sessions than others still belong in their group's mean.
+    mixed = rows.groupby(keys[:-1], sort=False).phase.transform("nunique") > 1
+    return rows.assign(phase=rows.phase.mask(mixed, "last phase"))
 
 
 def means(summary: pd.DataFrame, measure: str = "accuracy") -> pd.DataFrame:

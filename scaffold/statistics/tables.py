@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from scaffold.statistics.comparisons import paired_effect
-from scaffold.statistics.groups import cells, criterion, means
+from scaffold.statistics.groups import cells, counted, criterion, last_phase, means
 
 
 def describe(summary: pd.DataFrame) -> pd.DataFrame:
@@ -40,8 +40,9 @@ def overview(summary: pd.DataFrame) -> pd.DataFrame:
     if summary.empty:
         return pd.DataFrame()
     groups = summary.groupby(keys := cells(summary), sort=False)
-    accuracy = groups["accuracy"].agg(["median", "min", "max"])
-    table = accuracy.reset_index()[keys]
+    table = groups.size().reset_index()[keys]
+    accuracy = counted(summary).groupby(keys)["accuracy"].agg(["median", "min", "max"])
+    accuracy = table.join(accuracy, on=keys).drop(columns=keys)
     kept = table.merge(criterion(summary), how="left").fillna({"subjects": 0, "reached": 0})
     table["accuracy: median (range)"] = [
         "{:.2f} ({:.2f}-{:.2f})".format(*row) for row in accuracy.to_numpy()
@@ -53,7 +54,8 @@ def overview(summary: pd.DataFrame) -> pd.DataFrame:
     if "early_solver" in summary:
         table["early solvers left out"] = groups.size().to_numpy() - kept.subjects.astype(int)
     if "added_r2" in summary:
-        table["mean added R²"] = [
-            "" if np.isnan(mean) else f"{mean:.4f}" for mean in groups["added_r2"].mean()
-        ]
+        # It is about all of a participant's sessions, so it stands once for the whole group.
+        mean = table.join(last_phase(summary).groupby(keys[:-1]).added_r2.mean(), on=keys[:-1])
+        final = ~table.duplicated(keys[:-1], keep="last") & mean.added_r2.notna()
+        table["mean added R²"] = mean.added_r2.map("{:.4f}".format).where(final, "")
     return table

@@ -153,6 +153,9 @@ class SequenceFile(StreamTask):
     def rows(self) -> "pd.DataFrame | None":
         return self._content.log.rows if self._content else None
 
+    def tables(self, sweep: bool) -> list[str]:
+        return ([] if sweep else ["predictions.csv"]) + (["comparison.csv"] if self.rt else [])
+
     def notices(self, subjects: int) -> Iterator[str]:
         if self._content is None:
             return

@@ -158,3 +158,45 @@ def test_a_notebook_can_explore_the_package():
     assert {"run", "Learner", "plots"} <= set(dir(scaffold))
     assert "subjects" in inspect.signature(scaffold.run).parameters
     assert plots.canvas()._repr_png_().startswith(b"\x89PNG")
+
+
+def jobs(*learners, protocol="nrt", **choices):
+    experiment = scaffold.prepare(protocol, learners=learners, subjects=1, engine="fast", **choices)
+    return [entry.job for entry in experiment.entries]
+
+
+def test_no_name_of_a_learner_makes_two_jobs_one():
+    def sleep(schedule, settings, subject): ...
+
+    assert len({job.key for job in jobs("spiking", sleep)}) == 4
+    assert len({job.key for job in jobs(fading(), sleep, vary=MEMORY, protocol="srtt")}) == 8
+
+
+def test_a_subclass_leaves_its_parent_as_it_is():
+    class Slow(LEARNERS["rnn"]):
+        rate: float = scaffold.setting(1e-5, "Learning rate")
+
+    class Faster(scaffold.Spiking.groups["readout"]):
+        rate: float = scaffold.setting(0.9, "Learning rate")
+
+    class Quick(scaffold.Spiking):
+        groups = {**scaffold.Spiking.groups, "readout": Faster}  # noqa: RUF012
+
+    class Chunked(LEARNERS["chunked-rnn"]): ...
+
+    class Muddled(fading()):
+        controls = {"shuffled": {"muddled.memory": 0.1}}  # noqa: RUF012
+
+    assert [job.learner.rate for job in jobs("rnn", Slow, protocol="saffran")[::2]] == [5e-3, 1e-5]
+    assert [job.settings.readout.rate for job in jobs("spiking", Quick)[::2]] == [0.15, 0.9]
+    for clashing in (Chunked, Muddled):
+        with pytest.raises(InputError, match="is taken"):
+            jobs(clashing)
+
+
+def test_none_round_trips(tmp_path):
+    class Limited(fading()):
+        limit: int | None = scaffold.setting(2, "A limit")
+
+    scaffold.run("srtt", learners=[Limited(limit=None)], out=tmp_path, **SHORT)
+    assert jobs(Limited, protocol="srtt", model=tmp_path / "settings.toml")[0].learner.limit is None

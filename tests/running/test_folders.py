@@ -3,6 +3,7 @@
 import importlib
 import shutil
 import sys
+from functools import partial, update_wrapper
 from pathlib import Path
 
 import numpy as np
@@ -182,3 +183,28 @@ def test_an_edit_to_the_package_is_noticed(monkeypatch, caplog):
     scaffold.sweep("nrt", ORDER, out="out", **QUICK)
     assert "done again" in caplog.text
     assert "Reusing" not in caplog.text
+
+
+def test_a_run_is_not_replaced_when_its_data_file_changes():
+    class FromFile(scaffold.Task):
+        def schedule(self, rng):
+            return scaffold.Schedule("ab", [scaffold.Wake(np.loadtxt("own.txt", int))])
+
+    Path("own.txt").write_text("0 1 " * 20)
+    scaffold.run(FromFile, out="out", **QUICK)
+    Path("own.txt").write_text("0 0 1 " * 20)
+    with pytest.raises(InputError, match="other code or data"):
+        scaffold.run(FromFile, out="out", **QUICK)
+
+
+def test_a_partial_functions_arguments_count():
+    def copy(schedule, settings, subject, place):
+        return scaffold.Record([np.eye(3)[phase.items[:, place]] for phase in schedule.awake])
+
+    def accuracy(place):
+        learner = update_wrapper(partial(copy, place=place), copy)
+        return scaffold.sweep(
+            "nrt", {"task.cue": [6]}, learners=[learner], out="out"
+        ).summary.accuracy
+
+    assert accuracy(1).min() == 1 > accuracy(2).mean()

@@ -136,3 +136,14 @@ def test_what_follows_a_break_cannot_be_learnt_from_what_came_before(learner):
         return (scores.argmax(axis=1) == stream[2000:])[::2].mean()
 
     assert accuracy(lambda length: range(0, length, 2)) < 0.42 < 0.6 < accuracy(lambda _: ())
+
+
+def test_a_first_participant_with_no_night_does_not_speak_for_all(log, caplog):
+    settings = log | TIMES | QUICK | {"task.where": ["who!=007"]}
+    result = scaffold.sweep(
+        "sequence", {"stdp.a_plus": [0.005, 0.05]}, settings=settings, out=False
+    )
+    assert "does nothing in sleep" not in caplog.text
+    line = plots.curves(result, "added_r2").axes[0].lines[0]
+    means = result.comparison.query("condition == 'sleep'").groupby("stdp.a_plus").added_r2.mean()
+    np.testing.assert_allclose(line.get_ydata(), means)

@@ -46,9 +46,10 @@ def to_toml(flat: Flat, schema: Schema, unfixed: Collection[str] = ()) -> str:
             notes = [source(field), "ms" if key.endswith("_ms") else "", allowed(field)]
             meaning = " ".join((field.description or name).split())
             lines.append(f"# {meaning} ({'; '.join(filter(None, notes))})")
-        if key in unfixed or value is None:
+        if key in unfixed:
             lines.append(f"# {name} = {value!r}  (left open: it differs within the run)")
             continue
+        value = "None" if value is None else value  # which TOML lacks
         if isinstance(value, list):  # TOML Kit takes minutes over the columns of a large design
             lines.append(
                 f"{tomlkit.key(name).as_string()} = {json.dumps(value, ensure_ascii=False)}"

@@ -30,7 +30,8 @@ class Schema:
         for learner in self.learners.values():
             for name, group in learner.all_groups().items():
                 known = self.groups.setdefault(name, group)
-                if name in RESERVED or not (issubclass(group, known) or issubclass(known, group)):
+                related = issubclass(group, known) or issubclass(known, group)
+                if name in RESERVED or not related or (group is learner and known is not learner):
                     raise InputError(f"{name}.* is taken: give {learner.__name__} another name.")
                 self.groups[name] = group if issubclass(group, known) else known
         self.fields = self._fields()
@@ -53,9 +54,9 @@ class Schema:
         flat: Flat = {}
         # Other learners' groups get their defaults too, since a plain function may read them.
         for other in reversed(self.learners.values()):
-            own = other.qualified(other.defaults(task, suited | chosen))
+            own = other.defaults_for(task, suited | chosen)
             if other.name == learner:
-                mine = own
+                mine = self._declared_by(other) | own
             elif not set(other.groups) & set(self.learners[learner].groups):
                 flat |= {key: value for key, value in own.items() if key not in self._shared}
         given: dict[str, Flat] = {name: {} for name in self.groups}
@@ -69,6 +70,21 @@ class Schema:
             vars(settings).update({group: section} if group else dict(section))
             settings.by_key |= by_key
         return settings
+
+    def own_defaults(self, but: str) -> Flat:
+        """Those of the fields of the user's own learners, except for one."""
+        others = [learner for learner in self.own if learner.name != but]
+        return {f"{o.prefix}.{n}": f.default for o in others for n, f in o.model_fields.items()}
+
+    def _declared_by(self, learner: type[Learner]) -> Flat:
+        """Its defaults in a group that another learner extends, perhaps with other defaults."""
+        return {
+            f"{name}.{key}".lstrip("."): field.default
+            for name, group in learner.groups.items()
+            if group is not self.groups[name]
+            for key, field in group.model_fields.items()
+            if not isinstance(field.default, dict)
+        }
 
     def _fields(self) -> dict[str, FieldInfo]:
         return {

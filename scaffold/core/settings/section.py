@@ -3,7 +3,8 @@
 import re
 from contextlib import suppress
 from pathlib import PurePath
-from typing import Any, get_origin
+from types import NoneType
+from typing import Any, get_args, get_origin
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
@@ -28,6 +29,8 @@ class Section(BaseModel):
         wanted, value = cls.model_fields[name].annotation, plain(value, name)
         if isinstance(value, np.generic | np.ndarray):
             value = value.tolist()
+        if isinstance(value, str) and value == "None" and NoneType in get_args(wanted):
+            return None
         if isinstance(value, PurePath):
             return str(value)
         if isinstance(value, bool) and wanted in (int, float):
