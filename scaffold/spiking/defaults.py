@@ -15,11 +15,11 @@ STREAMS = {
     "readout.review_rate": 0.15,
     "record.snapshots": 2,
 }
-# Real sequences have exceptions, on which the usual readout falls up to 17 points short.
+# Real sequences have exceptions, on which the usual readout falls far short.
 NOISY_RULES = {
     "readout.margin": 0.3,  # or exceptions keep every Tempotron near threshold
-    "readout.review_rate": 0.03,  # or review teaches the exceptions too
-    "readout.tau_ms": 22.0,  # so that distant items count where completion is unreliable
+    "readout.review_rate": 0.0,  # since review teaches the exceptions too
+    "readout.tau_ms": 24.0,  # so that distant items count where completion is unreliable
     "stdp.a_minus": 0.015,  # or sleep unlearns a rule that holds only mostly
 }
 # People get no feedback on a guess, and nothing tells them when to decide.
