@@ -40,13 +40,13 @@ def _model(manager: Any, kind: Lanes) -> Any:
     return models.PrimitiveModel(manager, kind, ir.VectorType(element, kind.count))
 
 
-def zeros(*shape: int) -> Array:
-    """A single-precision array: aligned, with its last axis padded to whole vectors."""
+def zeros(*shape: int, dtype: Any = np.float32) -> Array:
+    """An array that is aligned, with its last axis padded to whole vectors."""
     padded = (*shape[:-1], -(-shape[-1] // LANES) * LANES)
-    size = 4 * int(np.prod(padded))
+    size = np.dtype(dtype).itemsize * int(np.prod(padded))
     memory = np.zeros(size + CACHE_LINE, np.uint8)
     skip = -memory.ctypes.data % CACHE_LINE
-    return memory[skip : skip + size].view(np.float32).reshape(padded)
+    return memory[skip : skip + size].view(dtype).reshape(padded)
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
@@ -92,6 +92,35 @@ def store(_: Any, array: Any, index: Any, values: Any) -> Any:
         builder.store(vector, builder.bitcast(first, vector.type.as_pointer()), align=4)
 
     return types.void(array, types.UniTuple(types.intp, array.ndim), Lanes(array.dtype)), emit
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start to bring `array[index]` into the CPU's cache."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        place = builder.bitcast(_address(context, builder, array, *arguments), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [place.type, INDEX, INDEX, INDEX])
+        fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(fetch, [place, INDEX(0), INDEX(3), INDEX(1)])  # to read, to keep, as data
+
+    return types.void(array, types.UniTuple(types.intp, array.ndim)), emit
+
+
+@intrinsic
+def call(_: Any, address: Any, one: Any, two: Any, three: Any) -> Any:
+    """Call the C function at `address` on three arrays' data. It returns a 32-bit integer.
+
+    So a kernel can use code that was compiled after it, without being compiled again.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        arrays = zip((one, two, three), arguments[1:], strict=True)
+        data = [context.make_array(kind)(context, builder, array).data for kind, array in arrays]
+        kind = ir.FunctionType(INDEX, [pointer.type for pointer in data])
+        return builder.call(builder.inttoptr(arguments[0], kind.as_pointer()), data)
+
+    return types.int32(address, one, two, three), emit
 
 
 @intrinsic

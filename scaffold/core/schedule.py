@@ -30,6 +30,9 @@ class Wake:
     labels: Mapping[str, Array] = field(default_factory=dict)  # for analysis, one value a trial
     breaks: Sequence[int] | Array = ()  # trials of a stream that start with no recent items in mind
     name: str = ""  # in place of `training`, `retest` and so on
+    # What each trial's memory can be cued by in sleep, such as an odour; "" for nothing. Unlike
+    # `labels`, these reach the learner. A memory of a stream has that of the trial that it ends on.
+    cue_labels: Sequence[str] | Array = ()
 
 
 @dataclass(frozen=True)
@@ -179,7 +182,12 @@ class Schedule:
                 )
         if items.dtype.kind not in "iu" or items.min() < 0 or items.max() >= len(self.tokens):
             raise InputError(f"Phase {name}: items are integers from 0 to {len(self.tokens) - 1}.")
-        for label, values in phase.labels.items():
+        labels = dict(phase.labels)
+        if isinstance(phase, Wake) and len(phase.cue_labels):
+            if np.ndim(phase.cue_labels) != 1:
+                raise InputError(f"Phase {name}: cue_labels is a list with one label a trial.")
+            labels["cue_labels"] = np.asarray(phase.cue_labels)
+        for label, values in labels.items():
             if len(values) != len(items):
                 raise InputError(
                     f"Phase {name}: label {label!r} has {len(values)} values "

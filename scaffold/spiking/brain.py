@@ -9,16 +9,10 @@ import numpy as np
 from scaffold.core.schedule import Record, Schedule, Sleep, Wake
 from scaffold.core.seeds import Subject
 from scaffold.core.settings.shared import Settings
-from scaffold.spiking import memories, saved
+from scaffold.spiking import memories, rules, saved
 from scaffold.spiking.code import Code
 from scaffold.spiking.engines.fast import FastEngine
-from scaffold.spiking.plan import (
-    BLOCK,
-    Engine,
-    Plan,
-    night_plans,
-    pieces,
-)
+from scaffold.spiking.plan import BLOCK, Engine, Plan, downscaling, night_plans, pieces
 from scaffold.spiking.readout import Readout
 from scaffold.spiking.recorder import Recorder
 from scaffold.spiking.session import Session
@@ -52,7 +46,7 @@ class Brain:
         self.hippocampus = make_engine(code, settings)
         self.hippocampus.weights = lateral
         self.recorder = Recorder(code, settings, subject)
-        self.recorder.weights(lateral, night=0, replays=0)
+        self.recorder.weights(self.hippocampus, after="")
         self.experience: list[Wake] = []
         self.count = Counter[str]()  # phases so far, by sort
 
@@ -62,7 +56,9 @@ class Brain:
             if isinstance(phase, Sleep):
                 self.sleep()
             else:
-                answers.append(Session(self, phase, next(names)).answer())
+                answers.append(Session(self, phase, name := next(names)).answer())
+                if isinstance(phase, Wake) and rules.plastic_awake(self.settings):
+                    self.recorder.weights(self.hippocampus, name, self.count["night"])
         scores = [trials.pop("scores") for trials in answers]
         return Record(scores, columns=answers, details=self.recorder.details(self.readout.weights))
 
@@ -71,23 +67,35 @@ class Brain:
         night, sleep, recorder = self.count["night"], self.settings.sleep, self.recorder
         if not sleep.replays or not self.experience:
             return
-        recorder.begin("sleep" if night == 1 else f"sleep-{night}", sleep.replays, asleep=True)
-        snapshots, watched_from = recorder.snapshot_times(), recorder.whole_from
+        phase = "sleep" if night == 1 else f"sleep-{night}"
+        recorder.begin(phase, sleep.replays, asleep=True, cue=self.code.slots)
+        snapshots, scalings = recorder.snapshot_times(), downscaling(self.settings)
+        cuts = {*snapshots, *scalings, recorder.whole_from}
         for done, plan in zip(range(0, sleep.replays, BLOCK), self.plans(night), strict=True):
-            for start, stop in pieces(done, done + len(plan), [*snapshots, watched_from]):
-                watched = bool(recorder.cells) or start >= watched_from
-                spikes = self.hippocampus.play(plan[start - done : stop - done], watched)
-                if watched:
-                    recorder.spikes(spikes, start)
+            for start, stop in pieces(done, done + len(plan), cuts):
+                self._replay(plan[start - done : stop - done], start)
+                if stop in scalings:
+                    self.hippocampus.scale(scalings[stop])
                 if stop == sleep.replays and sleep.shuffle_weights:
                     self._shuffle_weights(night)
                 if stop in snapshots:
-                    recorder.weights(self.hippocampus.weights, night, stop)
+                    recorder.weights(self.hippocampus, phase, night, stop)
 
     def plans(self, night: int) -> Iterator[Plan]:
         stored = memories.stored(self.schedule, self.code, self.experience, self.settings)
-        for plan in night_plans(*stored, self.settings, self.subject, night):
+        counts = self.recorder.replay_counts(night, stored)
+        plans = night_plans(stored.kinds, stored.cued, self.settings, self.subject, night)
+        for plan, drawn in plans:
+            counts += np.bincount(drawn, minlength=len(counts))
             yield replace(plan, absent=self.recruits.absent(len(plan)))
+
+    def _replay(self, plan: Plan, first: int) -> None:
+        recorder = self.recorder
+        recorder.membrane(self.hippocampus, plan, first)
+        watched = bool(recorder.cells) or first >= recorder.whole_from
+        spikes = self.hippocampus.play(plan, watched)
+        if watched:
+            recorder.spikes(spikes, first)
 
     def _shuffle_weights(self, night: int) -> None:
         code, weights = self.code, self.hippocampus.weights

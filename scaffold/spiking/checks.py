@@ -7,7 +7,7 @@ from scaffold.core.errors import InputError
 from scaffold.core.schedule import Schedule
 from scaffold.core.settings.section import Flat, without
 from scaffold.core.settings.shared import Settings
-from scaffold.spiking import memories, saved
+from scaffold.spiking import memories, rules, saved
 from scaffold.spiking.code import Code
 from scaffold.spiking.defaults import AFFORDABLE_CELLS, STREAM_CONTEXT, saved_by_first_release
 from scaffold.spiking.plan import fine_enough, timing
@@ -15,6 +15,7 @@ from scaffold.spiking.readout import check_window
 from scaffold.tasks.sequence import SequenceFile
 
 MAX_CELLS = 20_000
+EITHER_ORDER = r"(abs|sign)\(\s*-?lag\b(\s*/\s*\w+)?\s*\)|\blag\s*(<=?\s*(-|0(?![\d.])))"
 # The names by which the equations and rules refer to settings.
 SYMBOLS = {
     "tau_membrane": "hippocampus.tau_membrane_ms",
@@ -41,11 +42,15 @@ def check(schedule: Schedule, settings: Settings) -> None:
             f"replay.tail_ms = {replay.tail_ms:g} ends the event before its last slot is driven. "
             "It must be above replay.drive_ms and replay.earliest_ms."
         )
-    if max(settings.record.cells, default=0) >= code.cells:
-        raise InputError(f"record.cells must be below {code.cells}, the number of cells.")
+    for key in ("record.cells", "record.voltages"):
+        if max(settings.by_key[key], default=0) >= code.cells:
+            raise InputError(f"{key} must be below {code.cells}, the number of cells.")
+    if not rules.why_brian2(settings.brian2):  # or else Brian2 sees the whole model
+        rules.check(settings.brian2)
     for cue in {schedule.cue_of(phase) or code.slots - 1 for phase in schedule.awake}:
         check_window(settings, code.slots, cue)
     memories.cued_tokens(settings, code)
+    memories.check_cued_labels(schedule, settings)
     if settings.sleep.replays and schedule.nights:
         timing(settings, code.slots, asleep=True)
         memories.stored(schedule, code, schedule.nights[0], settings)
@@ -59,22 +64,27 @@ def in_effect(values: Flat, schedule: Schedule, settings: Settings) -> Flat:
     episodes = schedule.cue is not None
     slots = len(schedule.awake[0].items[0]) if episodes else settings.replay.span + 1
     sleeps = bool(sleep.replays and schedule.nights)
+    plastic, record = sleeps or settings.wake.plasticity, settings.record
     idle_if = {
         ("replay.span",): episodes,
-        ("stdp.", "record.snapshots", "brian2.potentiation", "brian2.depression"): not sleeps,
-        ("sleep.",): not sleeps,
-        ("sleep.cued",): sleep.cue_bias == 1,
+        ("sleep.", "record.snapshots"): not sleeps,
+        tuple(f"brian2.{key}" for key in rules.RULES): not plastic,
+        ("stdp.",): not plastic and not model.changed,
+        ("sleep.cued", "sleep.cued_label"): sleep.cue_bias == 1,
+        ("sleep.downscaling_steps",): not sleep.downscaling,
+        ("wake.plasticity",): not any(rules.statements(getattr(model, k)) for k in rules.RULES),
         ("stdp.tau_plus_ms",): not stdp.a_plus and not model.changed,
         ("stdp.tau_minus_ms",): not stdp.a_minus and not model.changed,
         ("hippocampus.tau_pace_ms",): not cell.pace_peak and not model.changed,
         ("hippocampus.weight_sd", "readout.weight_"): cell.start_from and not cell.context,
         ("replay.jitter_ms", "replay.earliest_ms"): settings.replay.failure == 1,
-        ("record.max_cells", "record.events", "record.cells"): not settings.record.subjects,
+        ("record.max_cells", "record.events", "record.cells"): not record.subjects,
+        ("record.voltages",): not (record.subjects and record.events),
     }
     values = without(values, *(key for keys, idle in idle_if.items() if idle for key in keys))
     if model.changed:
         texts = [text for key, text in values.items() if key.startswith("brian2.")]
-        used = set(re.findall(r"\w+", re.sub("#.*", "", "\n".join(map(str, texts)))))
+        used = rules.words("\n".join(map(str, texts)))
         named = SYMBOLS | {name: f"brian2.constants.{name}" for name in model.constants}
         unused = {key for name, key in named.items() if name not in used}
         values = {key: value for key, value in values.items() if key not in unused}
@@ -82,6 +92,8 @@ def in_effect(values: Flat, schedule: Schedule, settings: Settings) -> Flat:
         values["sleep.replays"] = sleep.replays
     if sleeps and sleep.fragment >= slots:
         values["sleep.fragment"] = 0
+    if sleeps and sleep.downscaling:
+        values["sleep.downscaling_steps"] = min(sleep.downscaling_steps, sleep.replays)
     if episodes:
         values["hippocampus.context"] = min(cell.context, slots - 1)
     return values | {"task.interval_ms": settings.task.interval_ms}
@@ -100,6 +112,15 @@ def notices(schedule: Schedule, settings: Settings, chosen: Flat) -> Iterator[st
             "These settings were saved by release 0.1.0, so readout.weight_mean and "
             "readout.review_rate are 0 as they were then, unless you set them."
         )
+    model = settings.brian2
+    if settings.run.engine == "auto" and (reason := rules.why_brian2(model)):
+        yield f"The brian2 engine is used, because the fast one cannot run this model ({reason})."
+    for key in ("potentiation", "depression"):
+        if not model.post_before_pre and re.search(EITHER_ORDER, getattr(model, key)):
+            yield (
+                f"lag is always above 0 in brian2.{key}. Pairs in the other order have a rule of "
+                "their own, brian2.post_before_pre."
+            )
     states = {False, bool(settings.sleep.replays and schedule.nights)}
     needed = min(fine_enough(settings, asleep) for asleep in states)
     if settings.dt_ms != "auto" and settings.dt_ms > needed:

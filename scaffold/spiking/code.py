@@ -117,6 +117,16 @@ def combinations(items: Array, context: int, alphabet: int, breaks: Array | None
     return keys
 
 
+def items_of(name: str, tokens: Sequence[str]) -> list[int]:
+    """An assembly's name as items. A token may itself have spaces in it."""
+    if name in tokens:
+        return [tokens.index(name)]
+    for item, token in enumerate(tokens):
+        if name.startswith(f"{token} ") and (rest := items_of(name[len(token) + 1 :], tokens)):
+            return [item, *rest]
+    return []
+
+
 class _Keyed:
     """Normal draws that depend on a pair of kinds, and not on which other kinds have cells.
 

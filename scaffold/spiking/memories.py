@@ -1,6 +1,7 @@
 """What there is to replay: the kinds that lead up to each trial, and those stored for the night."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -30,11 +31,16 @@ def _ending_on_each(kinds: Array, code: Code, breaks: Array | None = None) -> Ar
     return np.where(np.arange(code.slots)[::-1] <= since_break(breaks)[:, None], windows, FREE)
 
 
-def stored(
-    schedule: Schedule, code: Code, before: Sequence[Wake], settings: Settings
-) -> tuple[Array, Array]:
-    """The (memory, slot) kinds that a night can replay, and which of them are cued."""
-    (items, breaks), cue = joined(before), cued_tokens(settings, code)
+class Stored(NamedTuple):
+    """The memories that a night can replay."""
+
+    kinds: Array  # (memory, slot)
+    cued: Array
+    trial: Array  # the one that it ends on, counted through all wake phases
+
+
+def stored(schedule: Schedule, code: Code, before: Sequence[Wake], settings: Settings) -> Stored:
+    (items, breaks), cue, sleep = joined(before), cued_tokens(settings, code), settings.sleep
     if schedule.cue is None:
         seen = since_break(breaks)
         # Between breaks a run may be short, and is replayed as far as it goes.
@@ -47,17 +53,38 @@ def stored(
             )
         kinds = _ending_on_each(code.kinds(items, breaks), code, breaks)[last]
         beginning = (last - np.minimum(seen[last], code.slots - 1))[:, None] + np.arange(len(cue))
-        cued = ((items.take(beginning, mode="clip") == cue) & (beginning <= last[:, None])).all(
-            axis=1
-        )
+        matches = (items.take(beginning, mode="clip") == cue) & (beginning <= last[:, None])
     else:
-        kinds, cued = code.kinds(items), (items[:, : len(cue)] == cue).all(axis=1)
-    if settings.sleep.cue_bias != 1 and cued.min() == cued.max():
+        kinds, last, matches = code.kinds(items), np.arange(len(items)), items[:, : len(cue)] == cue
+    if sleep.cue_bias == 1:
+        return Stored(kinds, np.zeros(len(last), bool), last)
+    cued, asked = matches.all(axis=1), [f"begins with sleep.cued = {sleep.cued!r}"] if cue else []
+    if sleep.cued_label:
+        cued &= np.isin(_cue_labels(before)[last], sleep.cued_label.split())
+        asked.append(f"has sleep.cued_label = {sleep.cued_label!r}")
+    if cued.min() == cued.max():
         raise InputError(
-            f"{'Every' if cued[0] else 'No'} memory of a subject begins with sleep.cued = "
-            f"{settings.sleep.cued!r}, so cueing would do nothing. Cue other tokens, or fewer."
+            f"{'Every' if cued[0] else 'No'} memory of a subject {' and '.join(asked)}, so cueing "
+            "would do nothing. Cue others, or fewer."
         )
-    return kinds, cued
+    return Stored(kinds, cued, last)
+
+
+def _cue_labels(wakes: Sequence[Wake]) -> Array:
+    each = [wake.cue_labels if len(wake.cue_labels) else [""] * len(wake.items) for wake in wakes]
+    return np.concatenate([np.asarray(labels, str) for labels in each])
+
+
+def check_cued_labels(schedule: Schedule, settings: Settings) -> None:
+    for label in settings.sleep.cued_label.split() if schedule.nights else ():
+        known = sorted(set(_cue_labels(schedule.nights[-1]).tolist()) - {""})
+        if not known:
+            raise InputError(
+                "sleep.cued_label needs a task that gives its memories cue labels "
+                "(Wake.cue_labels), and this one gives none. To cue by content, use sleep.cued."
+            )
+        if label not in known:
+            raise unknown("sleep.cued_label", label, known)
 
 
 def cued_tokens(settings: Settings, code: Code) -> list[int]:
@@ -68,9 +95,10 @@ def cued_tokens(settings: Settings, code: Code) -> list[int]:
             raise unknown("sleep.cued token", name, tokens)
     if len(names) > code.slots:
         raise InputError(f"sleep.cued has {len(names)} tokens, but a memory has only {code.slots}.")
-    if settings.sleep.cue_bias != 1 and not names:
+    if settings.sleep.cue_bias != 1 and not (names or settings.sleep.cued_label.split()):
         raise InputError(
-            "sleep.cue_bias needs sleep.cued, the tokens that cued memories start with."
+            "sleep.cue_bias needs sleep.cued, the tokens that cued memories start with, or "
+            "sleep.cued_label."
         )
     return [tokens.index(name) for name in names]
 

@@ -16,10 +16,12 @@ import numpy as np
 from scaffold.core.errors import InputError
 from scaffold.core.schedule import Array
 from scaffold.core.settings.shared import Settings
+from scaffold.spiking import rules, synapses
 from scaffold.spiking.code import Code
 from scaffold.spiking.engines.importing import b2, word_substitute
 from scaffold.spiking.plan import BLOCK, Plan, timing
 from scaffold.spiking.psp import unit_current
+from scaffold.spiking.settings import Brian2
 
 # Settings are variables, not numbers in the code, so that one compiled network serves a sweep.
 PARAMETERS = """
@@ -32,6 +34,7 @@ a_minus : 1 (shared, constant)
 tau_plus : second (shared, constant)
 tau_minus : second (shared, constant)
 asleep : boolean (shared, constant)
+rule_strength : 1 (shared, constant)
 """
 
 # Time is counted in whole steps on one clock, so an event is the same early or late in the night.
@@ -50,6 +53,7 @@ may_spike_from : integer     # before this step, a threshold crossing is an intr
 forced_at : integer
 fired_at : integer           # -1 until it spikes
 intruded : boolean
+watched : boolean (constant) # its voltage is recorded
 """
 
 BEGIN_EVENT = """
@@ -110,6 +114,8 @@ class Network:
         common: dict[str, Any] = {"clock": clock, "namespace": namespace}
 
         constants = "".join(f"{name} : 1 (shared, constant)\n" for name in model.constants)
+        events = {"begin": "step == 0", "intrusion": INTRUSION.format(threshold=model.threshold)}
+        events |= {"sample": "watched"} if settings.record.voltages else {}
         self.cells = cells = b2.NeuronGroup(
             code.cells,
             cell_equations(settings)
@@ -118,7 +124,7 @@ class Network:
             threshold=SPIKE.format(threshold=model.threshold),
             # Set in the reset, after the synapses have acted, so same-step pairs change nothing.
             reset=f"fired_at = step\n{dedent(model.reset)}",
-            events={"begin": "step == 0", "intrusion": INTRUSION.format(threshold=model.threshold)},
+            events=events,
             name="cells",
             **common,
         )
@@ -129,22 +135,7 @@ class Network:
         shape = (code.slots, len(code.keys), code.assembly)
         cells.slot, cells.kind, cells.member = np.unravel_index(np.arange(code.cells), shape)
 
-        learned = state_variables(model.synapse)
-        self.synapses = b2.Synapses(
-            cells,
-            cells,
-            model.synapse,
-            on_pre=model.transmission,
-            on_post={
-                "potentiation": in_sleep(model.potentiation, "remembered_post", learned),
-                "depression": in_sleep(model.depression, "True", learned),
-            },
-            on_event={"pre": "spike", "potentiation": "spike", "depression": "intrusion"},
-            method=model.method,
-            name="lateral",
-            **common,
-        )
-        self.synapses.connect("slot_pre != slot_post")
+        self.synapses = lateral_synapses(cells, model, **common)
 
         # One unit a slot sends the pacing pulse, which carries timing and no content.
         self.pacemaker = b2.NeuronGroup(
@@ -176,24 +167,27 @@ class Network:
             self.intrusions,
             name="hippocampus",
         )
+        if "sample" in events:
+            # Not a StateMonitor, whose cells are fixed when it is compiled.
+            cells.set_event_schedule("sample", when="thresholds")
+            self.samples = b2.EventMonitor(cells, "sample", "v", name="samples")
+            self.network.add(self.samples)
 
     def inputs(self, plan: Plan, settings: Settings) -> dict[Any, Any]:
         """The value of each Brian2 variable and table that a plan and the settings fix."""
-        cell, stdp = settings.hippocampus, settings.stdp
+        cell = settings.hippocampus
         parameters = {
-            "tau_membrane": cell.tau_membrane_ms * b2.ms,
-            "tau_lateral": cell.tau_lateral_ms * b2.ms,
-            "tau_pace": cell.tau_pace_ms * b2.ms,
+            **{
+                name: value * b2.ms if name in rules.TIMES else value
+                for name, value in rules.parameters(cell, settings.stdp).items()
+            },
             "pace_pulse": cell.pace_peak * unit_current(cell.tau_membrane_ms, cell.tau_pace_ms),
-            "a_plus": stdp.a_plus / cell.assembly,
-            "a_minus": stdp.a_minus / cell.assembly,
-            "tau_plus": stdp.tau_plus_ms * b2.ms,
-            "tau_minus": stdp.tau_minus_ms * b2.ms,
-            "asleep": plan.plastic,
+            "asleep": plan.asleep,
+            "rule_strength": plan.plasticity,
             **settings.brian2.constants,
         }
         tables = {
-            "onsets": np.where(plan.backward[:, None], plan.onsets[::-1], plan.onsets),
+            "onsets": plan.slot_onsets,
             "kinds": plan.kinds,
             "drive": plan.drive.reshape(len(plan), -1),
             "absent": plan.absent
@@ -219,34 +213,42 @@ class Network:
         return len(plan) * plan.steps * self.clock.dt
 
 
+def lateral_synapses(cells: b2.NeuronGroup, model: Brian2, **common: Any) -> b2.Synapses:
+    """Between all cells of different slots. Code that would be empty is left out."""
+    rule = {key: synapses.gated(model, key, set(cells.equations)) for key in rules.RULES}
+    on_pre = {"pre": model.transmission}
+    on_post = {"potentiation": rule["potentiation"], "depression": rule["depression"]}
+    if rules.statements(model.post_before_pre):
+        on_pre["post_before_pre"] = rule["post_before_pre"]
+    if rest := synapses.at_rest(model):
+        on_post["rest"] = rest
+    events = {"depression": "intrusion", "rest": "begin"}
+    lateral = b2.Synapses(
+        cells,
+        cells,
+        model.synapse,
+        on_pre=on_pre,
+        on_post=on_post,
+        on_event={name: events.get(name, "spike") for name in on_pre | on_post},
+        method=model.method,
+        name="lateral",
+        **common,
+    )
+    if "post_before_pre" in on_pre:
+        lateral.post_before_pre.order = 0  # a spike is transmitted before it changes the weight
+    if rest:
+        lateral.rest.when = "before_groups"
+    lateral.connect("slot_pre != slot_post")
+    return lateral
+
+
 def cell_equations(settings: Settings) -> b2.Equations:
     """The cell. Equal time constants get one name, or the exact solution would divide by zero."""
-    cell, equations = settings.hippocampus, settings.brian2.equations
+    renamed = dict.fromkeys(equal_to_membrane(settings), "tau_membrane")
+    return b2.Equations(word_substitute(settings.brian2.equations, renamed))
+
+
+def equal_to_membrane(settings: Settings) -> list[str]:
+    cell = settings.hippocampus
     taus = {"tau_lateral": cell.tau_lateral_ms, "tau_pace": cell.tau_pace_ms}
-    equal = [
-        name for name, tau in taus.items() if math.isclose(tau, cell.tau_membrane_ms, rel_tol=1e-7)
-    ]
-    return b2.Equations(word_substitute(equations, dict.fromkeys(equal, "tau_membrane")))
-
-
-def state_variables(equations: str) -> list[str]:
-    """The variables in these equations that can change."""
-    parsed = b2.Equations(equations)
-    names = parsed.diff_eq_names | parsed.parameter_names
-    return sorted(name for name in names if not {"constant", "shared"} & set(parsed[name].flags))
-
-
-def in_sleep(rule: str, condition: str, variables: list[str]) -> str:
-    """Apply a rule only asleep, and only where the presynaptic cell spiked earlier in the event.
-
-    Brian2's statements have no `if`, so the rule always runs and is undone where it does not apply.
-    """
-    return "\n".join(
-        [
-            "lag = (step_post - fired_at_pre) * dt",
-            f"applies = asleep and fired_at_pre >= 0 and {condition}",
-            *(f"old_{name} = {name}" for name in variables),
-            dedent(rule),
-            *(f"{n} = int(applies) * {n} + int(not applies) * old_{n}" for n in variables),
-        ]
-    )
+    return [n for n, tau in taus.items() if math.isclose(tau, cell.tau_membrane_ms, rel_tol=1e-7)]

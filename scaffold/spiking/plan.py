@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Protocol, Self
 import numpy as np
 
 from scaffold.core.errors import InputError
+from scaffold.core.kernels import kernel
 from scaffold.core.schedule import Array
 from scaffold.core.seeds import Subject
 from scaffold.core.settings.shared import Settings
@@ -33,10 +34,16 @@ class Plan:
     onsets: Array  # the steps at which slots start, in time order
     steps: int  # in each event
     dt_ms: float
-    plastic: bool
+    asleep: bool
+    plasticity: float  # the share of each change of a weight that is made
 
     def __len__(self) -> int:
         return len(self.kinds)
+
+    @property
+    def slot_onsets(self) -> Array:
+        """(event, slot): the step at which each slot starts."""
+        return np.where(self.backward[:, None], self.onsets[::-1], self.onsets)
 
     def __getitem__(self, events: slice) -> Self:
         return replace(self, **{name: getattr(self, name)[events] for name in BY_EVENT})
@@ -76,6 +83,15 @@ class Engine(Protocol):
     def play(self, plan: Plan, intrusions: bool = False) -> Spikes:
         """Run the events. Spikes are returned at wake, and in any state with `intrusions`."""
 
+    def voltages(self, plan: Plan, cells: Sequence[int]) -> Array:
+        """Run the events, and give these cells' voltages as (event, step, cell)."""
+
+    def scale(self, factor: float) -> None:
+        """Multiply every weight."""
+
+    def fork(self) -> Self:
+        """A copy that can learn without changing this one."""
+
 
 def pieces(start: int, stop: int, cuts: Iterable[int]) -> Iterator[tuple[int, int]]:
     """A range of events, split at the cuts that fall within it."""
@@ -91,7 +107,7 @@ def fine_enough(settings: Settings, asleep: bool) -> float:
     """A step, in ms, whose results a five times smaller one confirms."""
     cell, stdp, slot_ms = settings.hippocampus, settings.stdp, slot_length(settings, asleep)
     taus = [cell.tau_membrane_ms, cell.tau_lateral_ms, cell.tau_pace_ms]
-    taus += [stdp.tau_plus_ms, stdp.tau_minus_ms] if asleep else []
+    taus += [stdp.tau_plus_ms, stdp.tau_minus_ms] if asleep or settings.wake.plasticity else []
     # In short slots the spikes of neighbours overlap, and learning turns on their exact order. So
     # the step has to shrink much faster than the slot.
     for_slot = max(USUAL_STEP_MS * (slot_ms / SHORT_SLOT_MS) ** 4, slot_ms / 512)
@@ -132,10 +148,11 @@ def make_plan(kinds: Array, settings: Settings, noise: np.random.Generator, asle
     replay, shape = settings.replay, (*kinds.shape, settings.hippocampus.assembly)
     # Each block has streams of its own, so a draw does not depend on how many follow it.
     jitter, failure = noise.spawn(2)
-    delay = np.maximum(jitter.normal(replay.drive_ms, replay.jitter_ms, shape), replay.earliest_ms)
     onsets, steps, dt = timing(settings, kinds.shape[1], asleep)
-    drive = (delay / dt + 0.5).astype(np.int32)
-    drive[failure.random(shape, np.float32) < replay.failure] = NEVER
+    drive = np.empty(shape, np.int32)
+    times = replay.drive_ms, replay.jitter_ms, replay.earliest_ms, dt
+    fails = failure.random(drive.size, np.float32) < replay.failure
+    _drive_steps(jitter.standard_normal(drive.size), fails, *times, drive.ravel())
     return Plan(
         kinds=np.ascontiguousarray(kinds, np.int32),
         drive=drive,
@@ -145,8 +162,17 @@ def make_plan(kinds: Array, settings: Settings, noise: np.random.Generator, asle
         onsets=onsets,
         steps=steps,
         dt_ms=dt,
-        plastic=asleep,
+        asleep=asleep,
+        plasticity=1.0 if asleep else settings.wake.plasticity,
     )
+
+
+@kernel(error_model="numpy")
+def _drive_steps(
+    normal: Array, fails: Array, mean: float, sd: float, earliest: float, dt: float, out: Array
+) -> None:
+    for n in range(len(out)):
+        out[n] = NEVER if fails[n] else int(max(mean + sd * normal[n], earliest) / dt + 0.5)
 
 
 def interleaved(plans: Sequence[Plan]) -> Plan:
@@ -160,20 +186,32 @@ def interleaved(plans: Sequence[Plan]) -> Plan:
     return replace(plans[0], **woven)
 
 
+def downscaling(settings: Settings) -> dict[int, float]:
+    """After how many of a night's replays every weight is multiplied, and by what."""
+    sleep = settings.sleep
+    steps = min(sleep.downscaling_steps, sleep.replays) if sleep.downscaling else 0
+    after = (sleep.replays * step // steps for step in range(1, steps + 1))
+    return {replays: (1 - sleep.downscaling) ** (1 / steps) for replays in after}
+
+
 def night_plans(
     memories: Array, cued: Array, settings: Settings, subject: Subject, night: int
-) -> Iterator[Plan]:
-    """A night's events, drawn from `memories`, the (memory, slot) kinds experienced so far."""
+) -> Iterator[tuple[Plan, Array]]:
+    """A night's events, and which of the (memory, slot) kinds in `memories` each one replays."""
     sleep, slots = settings.sleep, memories.shape[1]
     choice, noise, direction, extent, shuffle = subject.rng("night", night).spawn(5)
     odds = np.cumsum(np.where(cued, sleep.cue_bias, 1.0))
     for done in range(0, sleep.replays, BLOCK):
         events = min(BLOCK, sleep.replays - done)
-        kinds = memories[np.searchsorted(odds, choice.random(events) * odds[-1])]
+        draws = choice.random(events) * odds[-1]
+        # With even odds, the search has an answer in closed form.
+        even = np.ceil(draws).astype(int).clip(1) - 1
+        drawn = even if sleep.cue_bias == 1 else np.searchsorted(odds, draws)
+        kinds = memories[drawn]
         if sleep.shuffle:
             kinds = shuffle.permuted(kinds, axis=0)
         if 0 < sleep.fragment < slots:
             place = np.arange(slots) - extent.integers(slots - sleep.fragment + 1, size=(events, 1))
             kinds[(place < 0) | (place >= sleep.fragment)] = FREE
         plan = make_plan(kinds, settings, noise, asleep=True)
-        yield replace(plan, backward=direction.random(events) < sleep.reverse)
+        yield replace(plan, backward=direction.random(events) < sleep.reverse), drawn

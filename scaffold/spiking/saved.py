@@ -1,7 +1,6 @@
 """Starting from the final weights of a saved run."""
 
 import hashlib
-from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,7 +9,7 @@ import numpy as np
 
 from scaffold.core.errors import InputError
 from scaffold.core.schedule import Array
-from scaffold.spiking.code import Code
+from scaffold.spiking.code import Code, items_of
 
 if TYPE_CHECKING:
     from scaffold.spiking.views import Recordings
@@ -35,7 +34,7 @@ class Earlier:
             raise InputError(
                 f"hippocampus.start_from = {source!r} has other tokens, slots or assemblies."
             )
-        kinds = [_items(name, code.tokens) for name in labels["item"].values[labels["slot"] == 0]]
+        kinds = [items_of(name, code.tokens) for name in labels["item"].values[labels["slot"] == 0]]
         context, longest = max(map(len, kinds)) - 1, max(code.lengths)
         if context + 1 != longest:
             raise InputError(
@@ -58,16 +57,6 @@ def fingerprint(source: str) -> dict[str, str]:
     """The saved file and its hash."""
     path = Path(source.partition("#")[0], "run.nc")
     return {str(path): _hash(path, path.stat().st_mtime_ns)}
-
-
-def _items(name: str, tokens: Sequence[str]) -> list[int]:
-    """An assembly's name as items. A token may itself have spaces in it."""
-    if name in tokens:
-        return [tokens.index(name)]
-    for item, token in enumerate(tokens):
-        if name.startswith(f"{token} ") and (rest := _items(name[len(token) + 1 :], tokens)):
-            return [item, *rest]
-    return []
 
 
 def _open(source: str) -> tuple["Recordings", str]:

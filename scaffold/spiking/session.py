@@ -8,16 +8,9 @@ import numpy as np
 
 from scaffold.core.schedule import Array, Probe, Trials, Wake
 from scaffold.core.scoring import sole
-from scaffold.spiking import memories
+from scaffold.spiking import memories, rules
 from scaffold.spiking.code import FREE, Code
-from scaffold.spiking.plan import (
-    BLOCK,
-    Plan,
-    Spikes,
-    interleaved,
-    make_plan,
-    pieces,
-)
+from scaffold.spiking.plan import BLOCK, Plan, Spikes, interleaved, make_plan, pieces
 from scaffold.spiking.readout import Events, Role
 from scaffold.spiking.tempotron import Patterns
 
@@ -42,6 +35,10 @@ class Session:
         self.recruits = copy(brain.recruits) if self.probe else brain.recruits
         # An episode is one trial, so a probe's copy would never use what it learnt.
         self.learns = not self.probe or schedule.cue is None
+        self.plasticity = brain.settings.wake.plasticity if self.learns else 0.0
+        # Copying the weights is slow, so a probe's runs share them unless they can change.
+        changes = self.plasticity or rules.changes_weights_unasked(brain.settings.brian2)
+        self.forks = set(self.restarts.tolist()) if changes else set()
 
         sort = f"probe {phase.name}" if isinstance(phase, Probe) else "wake"
         brain.count[sort] += 1
@@ -50,20 +47,24 @@ class Session:
         self.guesses = () if self.probe else schedule.guesses
         events = [(f"guess {cue} noise", Role.SILENT, cue) for cue in self.guesses]
         events.append(("noise", asked, self.cue))
-        if self.learns and options.review_rate:
-            events.append(("review noise", Role.REVIEW, code.slots))
+        # Only the review has the answer in it, so a plastic hippocampus always gets one.
+        if self.learns and (options.review_rate or self.plasticity):
+            role = Role.REVIEW if options.review_rate else Role.SILENT
+            events.append(("review noise", role, code.slots))
         self.noise = [brain.subject.rng(f"{sort} {n}", brain.count[sort]) for n, _, _ in events]
         _, self.roles, self.shown = map(np.array, zip(*events, strict=True))
         self.question = len(self.guesses)  # its place among them
-        brain.recorder.begin(name, len(self.truth), asleep=False)
+        brain.recorder.begin(name, len(self.truth), asleep=False, cue=self.cue)
 
     def answer(self) -> Trials:
         each, parts = len(self.roles), []
         for done in range(0, len(self.truth), BLOCK):
             plan = self._plan(done)
-            for start in range(0, len(plan), BLOCK // each * each):
-                part = plan[start : start + BLOCK // each * each]
-                parts.append(self._play(part, done + start // each))
+            last = done + len(plan) // each
+            for start, stop in pieces(done, last, [*range(done, last, BLOCK // each), *self.forks]):
+                if start in self.forks:
+                    self.hippocampus = self.brain.hippocampus.fork()
+                parts.append(self._play(plan[(start - done) * each : (stop - done) * each], start))
         if isinstance(self.phase, Wake):
             self.brain.experience.append(self.phase)
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
@@ -83,11 +84,13 @@ class Session:
         afresh = (self.restarts - first) * seen.shape[1]
         absent = self.recruits.meet(seen.reshape(-1, len(slots)), afresh, self.brain.recruits)
         played = np.arange(len(absent)) % seen.shape[1] < len(self.roles)
-        return replace(plan, absent=absent[played])
+        return replace(plan, absent=absent[played], plasticity=self.plasticity)
 
     def _play(self, plan: Plan, first: int) -> Trials:
         """Replay, and have the readout respond, for the trials from `first` on."""
-        each, spikes = len(self.roles), self.hippocampus.play(plan)
+        each = len(self.roles)
+        self.brain.recorder.membrane(self.hippocampus, plan, first, each, self.question)
+        spikes = self.hippocampus.play(plan)
         trials = np.arange(first, first + len(plan) // each)
         responses = self._respond(self._events(plan, spikes, trials), first)
         asked = spikes.where(spikes.event % each == self.question) if each > 1 else spikes

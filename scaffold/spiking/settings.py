@@ -1,9 +1,10 @@
 """Settings of the hippocampus, its replay and the prefrontal readout."""
 
+import re
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from scaffold.core.settings import shared
 from scaffold.core.settings.section import Section, setting
@@ -50,7 +51,7 @@ class Replay(shared.Replay):
 
 
 class Stdp(Section):
-    """Plasticity in sleep. Both amplitudes are divided by the assembly size."""
+    """Plasticity. Both amplitudes are divided by the assembly size."""
 
     a_plus: float = setting(0.005, "Potentiation by a spike of a remembered cell", ge=0, le=100)
     a_minus: float = setting(0.05, "Depression by an intrusion", ge=0, le=100)
@@ -65,15 +66,21 @@ class Night(shared.Night):
     reverse: float = setting(0.0, "Share of events replayed backwards", ge=0, le=1)
     fragment: int = setting(0, "Replay this many adjacent items only; 0 is all", ge=0, le=100)
     cued: str = setting("", "Tokens, with spaces between, that cued memories begin with")
+    cued_label: str = setting("", "Cue labels, with spaces between, whose memories are cued")
     cue_bias: float = setting(1.0, "How many times likelier a cued memory replays", gt=0, le=1e6)
     shuffle: bool = setting(False, "Permute each slot's content across the replayed events")
     shuffle_weights: bool = setting(False, "Permute the weights on waking")
+    downscaling: float = setting(0.0, "Share of every weight that a night takes", ge=0, lt=1)
+    downscaling_steps: int = setting(50, "Equal steps in which it does so", ge=1, le=10_000)
 
 
 class Day(Section):
     """Replay before a decision."""
 
     compression: float = setting(80.0, "How much faster than life", paper=True, **COMPRESSION)
+    plasticity: float = setting(
+        0.0, "Strength of the plasticity rules in wake replay; 1 is as in sleep", ge=0, le=1
+    )
 
 
 class Prefrontal(Section):
@@ -97,7 +104,7 @@ class Prefrontal(Section):
 
 
 class Brian2(Section):
-    """The hippocampus in Brian2's language. A change here needs the brian2 engine."""
+    """The hippocampus in Brian2's language. The fast engine runs changes to its three rules."""
 
     equations: str = setting(
         "dv/dt = (-v + I_lat + I_pace) / tau_membrane : 1\n"
@@ -110,24 +117,46 @@ class Brian2(Section):
     reset: str = setting("", "After a spike")
     rest: str = setting("v = 0; I_lat = 0; I_pace = 0", "Between replay events")
     synapse: str = setting("w : 1", "A lateral synapse")
+    synapse_rest: str = setting("auto", "Between replay events; auto sets its traces to 0")
     transmission: str = setting("I_lat_post += w", "When the presynaptic cell spikes")
     potentiation: str = setting(
         "w += a_plus * exp(-lag / tau_plus)",
-        "In sleep, when a remembered cell spikes `lag` after the presynaptic cell",
+        "When a remembered cell spikes `lag` after the presynaptic cell",
         paper=True,
     )
     depression: str = setting(
         "w -= a_minus * exp(-lag / tau_minus)",
-        "In sleep, when a cell intrudes `lag` after the presynaptic cell",
+        "When a cell intrudes `lag` after the presynaptic cell",
         paper=True,
     )
+    post_before_pre: str = setting(
+        "", "When the presynaptic cell spikes `lag` after a remembered cell"
+    )
     constants: dict[str, float] = setting({}, "Your own named numbers, for use in the above")
+    # Brian2's users look for these two. They are listed nowhere, and exist to be refused.
+    refractory: str = setting("", "Not supported", exclude=True)
+    delay: str = setting("", "Not supported", exclude=True)
 
     @property
     def changed(self) -> list[str]:
-        """The keys that differ from the default model's."""
+        """The names of the settings that differ from the default model's."""
         fields = type(self).model_fields
-        return [f"brian2.{key}" for key, value in self if value != fields[key].default]
+        return [key for key, value in self if value != fields[key].default]
+
+    @model_validator(mode="after")
+    def _is_supported(self) -> Self:
+        code = re.sub("#.*", "", "\n".join(text for _, text in self if isinstance(text, str)))
+        if self.refractory or re.search(r"\b(refractory|not_refractory|lastspike)\b", code):
+            raise ValueError(
+                "A refractory period is not supported: a cell spikes at most once in a replay "
+                "event, so it would change nothing"
+            )
+        if self.delay or "delay" in self.constants or re.search(r"\bdelay\b", code):
+            raise ValueError(
+                "A synaptic delay is not supported: a spike arrives in the step in which it is "
+                "fired. For a slower rise, add a second current to brian2.equations"
+            )
+        return self
 
 
 class Recording(Section):
@@ -140,4 +169,7 @@ class Recording(Section):
     events: int = setting(5, "Last events of each phase whose spikes are kept", ge=0, le=10**6)
     cells: tuple[Annotated[int, Field(ge=0)], ...] = setting(
         (), "Cells whose every spike and intrusion is kept as well"
+    )
+    voltages: tuple[Annotated[int, Field(ge=0)], ...] = setting(
+        (), "Cells whose membrane voltage is kept, in the last record.events of each phase"
     )

@@ -1,6 +1,6 @@
 """What a result holds of the spiking model's insides."""
 
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
@@ -8,8 +8,10 @@ import xarray as xr
 
 from scaffold.core.errors import InputError, unknown
 from scaffold.results.result import Result
+from scaffold.spiking import grouping
+from scaffold.spiking.grouping import Grouping
 
-Level = Literal["assembly", "cell"]
+Level = Literal["assembly", "cell", "item", "lag"]
 
 
 class Recordings:
@@ -40,23 +42,72 @@ class Recordings:
         kept = self.details(condition, "spikes", subject)
         spikes = kept.drop_vars("recorded_subject").to_pandas().dropna()
         spikes = spikes.astype({"event": int, "cell": int, "intrusion": bool})
-        labels = self.details(condition, "assemblies", subject)
-        assembly = spikes.cell // int(labels["size"][0])
-        return spikes.assign(
-            slot=labels["slot"].values[assembly].astype(int), item=labels["item"].values[assembly]
+        return self._with_labels(spikes, condition, subject)
+
+    def membrane(self, condition: str = "sleep", subject: int = 0) -> pd.DataFrame:
+        """The voltages of the cells in `record.voltages`, where 0 is rest and 1 is threshold.
+
+        There is a row for each cell and time step of the events whose spikes are all kept.
+        `during`, `event`, `time_ms`, `cell`, `slot` and `item` are as in `spikes`.
+
+        Args:
+            condition: Such as `sleep`.
+            subject: One of the first `record.subjects`.
+
+        Example:
+            >>> result.view().membrane().groupby(["during", "cell"]).voltage.max()
+        """
+        kept = self.details(condition, "membrane", subject)
+        events = kept[["during", "event", "dt_ms", "samples"]].to_pandas().dropna()
+        rows = events.loc[events.index.repeat(events.samples.astype(int))]
+        time_ms = rows.groupby(level=0).cumcount() * rows.dt_ms
+        table = pd.DataFrame({"during": rows.during, "event": rows.event.astype(int)})
+        each = [
+            table.assign(time_ms=time_ms.to_numpy(), cell=cell, voltage=voltage[: len(rows)])
+            for cell, voltage in zip(kept.cell.values, kept.voltage.values.T, strict=True)
+        ]
+        return self._with_labels(pd.concat(each, ignore_index=True), condition, subject)
+
+    def replay_counts(self, condition: str = "sleep", subject: int = 0) -> pd.DataFrame:
+        """How often each night drew each memory, before any shuffling or cutting into fragments.
+
+        A memory is an episode, or the stretch of a stream that ends on a trial. Its row has the
+        `night`, its `phase` and `trial` as in `Result.trial_table`, whether it was `cued`, and
+        its `replays`. An episode has its tokens too, as `memory`.
+
+        Args:
+            condition: One with sleep.
+            subject: Its number, from 0.
+
+        Example:
+            >>> result.view().replay_counts().groupby("memory").replays.sum()
+        """
+        kept = self.details(condition, "memories", subject)
+        table = kept[["night", "trial", "cued", "replays"]].to_pandas().dropna()
+        table = table.astype({"night": int, "trial": int, "cued": bool, "replays": int})
+        wakes, tokens = [], np.array(self.result.tokens)
+        for phase in self.phases(condition):
+            trials = self.trials(condition, phase).sel(subject=subject)
+            trials = trials.isel(trial=trials.target.notnull().values)
+            wakes.append(pd.DataFrame({"phase": phase, "trial": range(trials.sizes["trial"])}))
+            if "episode" in trials:
+                wakes[-1]["memory"] = list(map(" ".join, tokens[trials.episode.values.astype(int)]))
+        own = pd.concat(wakes).iloc[table.trial].set_index(table.index)
+        return pd.concat([table.night, own, table.cued, table.replays], axis=1).reset_index(
+            drop=True
         )
 
     def weights(
         self,
         condition: str = "sleep",
         subject: int | None = 0,
-        by: Level = "assembly",
+        by: Level | Grouping = "assembly",
         snapshot: int | slice = -1,
         at: Any = None,
     ) -> xr.DataArray:
         """See `Result.weights`."""
-        if by not in ("assembly", "cell"):
-            raise unknown("level", by, ("assembly", "cell"))
+        if not callable(by) and by not in get_args(Level):
+            raise unknown("level", str(by), get_args(Level))
         if self.result.axes and (snapshot != -1 or by == "cell" or subject != 0):
             raise InputError(
                 "A sweep keeps only the final weights of subject 0, by assembly. For others, run "
@@ -70,6 +121,13 @@ class Recordings:
             if any(one.shape != each[0].shape for one in each):
                 raise InputError("These subjects have different snapshots: ask for one at a time.")
             return xr.concat(each, "subject", coords="minimal", compat="override").mean("subject")
+        if callable(by) or by in ("item", "lag"):
+            matrix = self.weights(condition, subject, "assembly", snapshot, at)
+            if callable(by):
+                return grouping.by_own(matrix, self.result.tokens, by)
+            return (grouping.by_item if by == "item" else grouping.by_lag)(
+                matrix, self.result.tokens
+            )
         labels = self._assemblies(condition, subject, at)
         size = int(labels["size"][0]) if by == "cell" else 1
         kept = self.details(condition, "cells", subject) if by == "cell" else labels
@@ -82,8 +140,9 @@ class Recordings:
             name: ("snapshot", labels[name].values[taken].astype(int))
             for name in ("night", "replays")
         }
-        for side in ("pre", "post"):
-            coords |= {side: names, f"{side}_slot": (side, slot), f"{side}_item": (side, item)}
+        if "after" in labels:  # which release 0.1.0 did not save
+            coords["after"] = "snapshot", labels["after"].values[taken].astype(str)
+        coords |= grouping.side_labels(slot, item, names)
         matrices = kept["weight"].variable[: taken.sum(), : len(slot), : len(slot)]
         if isinstance(snapshot, int) and not -len(matrices) <= snapshot < len(matrices):
             raise InputError(f"There is no snapshot {snapshot}: {condition} has {len(matrices)}.")
@@ -95,6 +154,14 @@ class Recordings:
             raise InputError("This is a run, and has no weights along a sweep: see plots.night.")
         kept = self.result.group(self.learner, condition, "assemblies")
         return self.result.dataset[self.result.axes[0]].values[kept.grid_index.values].tolist()
+
+    def _with_labels(self, table: pd.DataFrame, condition: str, subject: int) -> pd.DataFrame:
+        """With the slot and the item of each row's cell."""
+        labels = self.details(condition, "assemblies", subject)
+        assembly = table.cell // int(labels["size"][0])
+        return table.assign(
+            slot=labels["slot"].values[assembly].astype(int), item=labels["item"].values[assembly]
+        )
 
     def _assemblies(self, condition: str, subject: int, at: Any) -> xr.Dataset:
         if not self.result.axes and at is None:

@@ -18,6 +18,15 @@ from platformdirs import user_cache_path
 from scaffold.core.errors import InputError
 
 TRIAL_PROGRAM = "#include <vector>\nint main() { return std::vector<int>().size(); }\n"
+# Brian2 writes some 40 files, and most of the time for each goes to the same headers.
+SHARED_HEADERS = ("<cmath>", "<ctime>", "<fstream>", "<iostream>", "<random>", '"objects.h"')
+PRECOMPILING = """
+$(OBJS): shared.h.gch
+shared.h.gch: shared.h
+\t$(CXX) $(CXXFLAGS) -x c++-header $< -o $@
+%.o: %.cpp makefile
+\t$(CXX) $(CXXFLAGS) -include shared.h $< -o $@
+"""
 
 
 def has_compiler() -> bool:
@@ -30,7 +39,7 @@ def require_compiler() -> None:
         raise InputError(
             "The brian2 engine needs a C++ compiler that works, and make. Install build-essential "
             "(Debian, Ubuntu), the Xcode command line tools (macOS) or Visual Studio's build tools "
-            "(Windows). With the default equations, --engine fast gives the same result."
+            "(Windows). With the default cell and synapse, --engine fast gives the same result."
         )
 
 
@@ -49,6 +58,21 @@ def _compiles(compiler: str, path: str | None) -> bool:
     except (OSError, ValueError, subprocess.CalledProcessError):
         return False
     return True
+
+
+def make_command(make: list[str], folder: Path) -> list[str]:
+    """Compile the headers once, and skip the search for dependencies, as nothing is built twice."""
+    (folder / "shared.h").write_text("".join(f"#include {name}\n" for name in SHARED_HEADERS))
+    (folder / "shared.mk").write_text(PRECOMPILING)
+    return [*make, "-f", "makefile", "-f", "shared.mk", "DEPS="]
+
+
+def stop_timing_each_step(folder: Path) -> None:
+    """Brian2 2.9 asks the system for the CPU time after every step, which outlasts the step."""
+    source, timing = folder / "network.cpp", "current = std::clock();\n        elapsed_realtime ="
+    if timing in (text := source.read_text()):
+        at_the_end = "current = clock->running() && !_globally_stopped ? start : std::clock();"
+        source.write_text(text.replace(timing, f"{at_the_end}\n        elapsed_realtime ="))
 
 
 def compile_once(program: Path, make: Callable[[], None]) -> None:

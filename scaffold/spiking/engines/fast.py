@@ -1,29 +1,36 @@
 """The fast engine: lays out weights and lookup tables for the skipping kernel."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 from itertools import pairwise
+from typing import Self
 
 import numpy as np
 
+from scaffold.core import lanes
 from scaffold.core.errors import InputError
-from scaffold.core.lanes import DOUBLE_LANES, LANES
+from scaffold.core.kernels import kernel
 from scaffold.core.schedule import Array
 from scaffold.core.settings.shared import Settings
+from scaffold.spiking import rules
 from scaffold.spiking.code import Code
 from scaffold.spiking.engines import skipping
+from scaffold.spiking.engines.learning import bound_all_weights
+from scaffold.spiking.engines.state import Synapses, Tables, Work
+from scaffold.spiking.engines.tabulating import tabulate
 from scaffold.spiking.plan import NEVER, Plan, Spikes
 from scaffold.spiking.psp import psp, unit_current
 from scaffold.spiking.settings import Hippocampus, Stdp
 
 NEGLIGIBLE = 1e-18  # below rounding error; zeroed, because subnormal numbers are slow
+SCREEN_THRESHOLD = np.float32(1 - 1e-4)  # leaves room for single-precision error
 
 
 def refuse_changed_model(settings: Settings) -> None:
     """The kernel solves the default equations only, and must not pass them off as the user's."""
-    if changed := settings.brian2.changed:
+    if reason := rules.why_brian2(settings.brian2):
         raise InputError(
-            f"The fast engine cannot run a changed model ({', '.join(changed)}). "
-            "Use the brian2 engine."
+            f"The fast engine cannot run this model ({reason}). Use the brian2 engine."
         )
 
 
@@ -33,48 +40,54 @@ class FastEngine:
     def __init__(self, code: Code, settings: Settings) -> None:
         refuse_changed_model(settings)
         self._code, self._settings = code, settings
-        width = -(-code.assemblies // LANES) * LANES
-        spare = DOUBLE_LANES  # the kernel's last four lanes may reach past the last cell
-        self._synapses = skipping.Synapses(
-            np.zeros(code.cells**2 + spare)[:-spare].reshape(code.assemblies, code.cells, -1),
-            np.zeros((code.cells, width), np.float32),
+        # The kernel's last lanes may reach past the last cell, and past the last assembly.
+        spare, width = lanes.DOUBLE_LANES, code.assemblies + lanes.LANES
+        incoming = lanes.zeros(code.cells**2 + spare, dtype=float)[: code.cells**2]
+        self._synapses = Synapses(
+            incoming.reshape(code.assemblies, code.cells, -1), lanes.zeros(code.cells, width)
         )
-        step, cell = np.zeros((2, 2 * code.cells + 1), np.int64)  # a spike and an intrusion each
-        v, current, top = np.zeros((3, width), np.float32)
-        first, last = np.zeros((2, width), np.int32)
-        fired_at, stale = np.full(code.cells, NEVER), np.zeros(code.slots, np.int64)
-        stop, crossing = (
-            np.zeros(code.assembly + spare),
-            np.full(code.assembly + spare, 1.0 * NEVER),
-        )
-        self._work = skipping.Work(
-            step, cell, fired_at, stale, v, current, top, first, last, stop, crossing
+        most = 2 * code.cells + 1  # a spike and an intrusion each
+        self._work = Work(
+            step=np.zeros(most, np.int64),
+            cell=np.zeros(most, np.int64),
+            fired_at=np.full(code.cells, NEVER),
+            stale=np.zeros(code.slots, np.int64),
+            effect=np.zeros((most, 3), np.float32),
+            first=lanes.zeros(width),
+            last=lanes.zeros(width),
+            stop=np.zeros(code.assembly + spare),
+            crossing=np.full(code.assembly + spare, float(NEVER)),
+            lags=np.zeros(spare),
+            ran_away=np.zeros(1, bool),
         )
 
     @property
     def weights(self) -> Array:
-        return self._synapses.incoming.transpose(1, 0, 2).copy().reshape(self._code.cells, -1)
+        weights = np.empty((self._code.cells, self._code.cells))
+        _transpose(self._synapses.incoming, weights.reshape(len(weights), -1, self._code.assembly))
+        return weights
 
     @weights.setter
     def weights(self, weights: Array) -> None:
         by_assembly = weights.reshape(self._code.cells, -1, self._code.assembly)
-        self._synapses.incoming[:] = by_assembly.transpose(1, 0, 2)
-        skipping.bound_all_weights(self._synapses)
+        _transpose(np.ascontiguousarray(by_assembly, float), self._synapses.incoming)
+        bound_all_weights(self._synapses)
+
+    def scale(self, factor: float) -> None:
+        self._synapses.incoming[:] *= factor
+        bound_all_weights(self._synapses)
+
+    def fork(self) -> Self:
+        twin = type(self)(self._code, self._settings)
+        for theirs, ours in zip(twin._synapses, self._synapses, strict=True):
+            theirs[:] = ours
+        return twin
 
     def play(self, plan: Plan, intrusions: bool = False) -> Spikes:
-        settings, work = self._settings, self._work
-        tables = _tables(
-            settings.hippocampus,
-            settings.stdp,
-            plan.dt_ms,
-            tuple(plan.onsets),
-            plan.steps,
-            len(self._code.keys),
-            len(work.v),
-        )
+        tables, work, wanted = self._tables(plan), self._work, intrusions or not plan.asleep
         event, parts = 0, [np.empty((4, 0), np.int32)]
         while event < len(plan):
-            out = np.empty((4, 2 * plan.drive.size + len(work.step)), np.int32)
+            out = np.empty((4, 2 * plan.drive.size * wanted + len(work.step)), np.int32)
             event, filled = skipping.play(
                 self._synapses,
                 tables,
@@ -83,27 +96,74 @@ class FastEngine:
                 plan.drive,
                 plan.backward,
                 plan.absent,
-                plan.plastic,
+                plan.plasticity > 0,
                 intrusions,
+                wanted,
                 event,
                 out,
             )
             parts.append(out[:, :filled])
-        events, steps, cells, intruded = np.hstack(parts)
+        if work.ran_away[0]:
+            raise rules.ran_away("w")
+        events, steps, cells, intruded = parts[1] if len(parts) == 2 else np.hstack(parts)
         spikes = Spikes(events, steps, cells, intruded.astype(bool))
         return spikes.in_order() if intrusions else spikes
+
+    def voltages(self, plan: Plan, cells: Sequence[int]) -> Array:
+        """The sum of what each spike leaves, through its weight as the event found it."""
+        tables, time = self._tables(plan), np.arange(plan.steps)[:, None]
+        assembly, member = np.divmod(cells, self._code.assembly)
+        onsets = plan.slot_onsets[:, assembly // len(self._code.keys)]
+        voltages = tables.pace[np.maximum(time - onsets[:, None], 0)]
+        for event, voltage in enumerate(voltages):
+            weights = self._synapses.incoming[assembly, :, member]
+            spikes = self.play(plan[event : event + 1], intrusions=True)
+            _, steps, sources, _ = spikes.where(~spikes.intrusion)
+            for step, source in zip(steps, sources, strict=True):
+                voltage[step:] += tables.psp[: plan.steps - step, None] * weights[:, source]
+        return voltages
+
+    def _tables(self, plan: Plan) -> Tables:
+        settings, model = self._settings, self._settings.brian2
+        return _tables(
+            settings.hippocampus,
+            settings.stdp,
+            tuple(getattr(model, key) for key in rules.RULES),
+            tuple(model.constants.items()),
+            plan.asleep,
+            plan.plasticity,
+            plan.dt_ms,
+            tuple(plan.onsets),
+            plan.steps,
+            len(self._code.keys),
+            len(self._work.first),
+        )
+
+
+@kernel()
+def _transpose(source: Array, out: Array) -> None:
+    """Swap the first two of three axes, in tiles that fit the cache."""
+    for start in range(0, len(source), 16):
+        for column in range(source.shape[1]):
+            for row in range(start, min(start + 16, len(source))):
+                for member in range(source.shape[2]):
+                    out[column, row, member] = source[row, column, member]
 
 
 @lru_cache(maxsize=4)
 def _tables(
     cell: Hippocampus,
     stdp: Stdp,
+    texts: tuple[str, ...],
+    constants: tuple[tuple[str, float], ...],
+    asleep: bool,
+    plasticity: float,
     dt: float,
     onsets: tuple[int, ...],
     steps: int,
     kinds: int,
     width: int,
-) -> skipping.Tables:
+) -> Tables:
     time, tau = np.arange(steps + 1) * dt, cell.tau_membrane_ms
 
     def flushed(values: Array) -> Array:
@@ -125,8 +185,15 @@ def _tables(
     )
     headroom = np.ones((2, len(paced), width), np.float32)
     both_ways = np.stack([paced, paced[:, ::-1]]).repeat(kinds, axis=2)
-    headroom[..., : both_ways.shape[2]] = skipping.SCREEN_THRESHOLD - both_ways
-    return skipping.Tables(
+    headroom[..., : both_ways.shape[2]] = SCREEN_THRESHOLD - both_ways
+    values = rules.parameters(cell, stdp) | dict(constants)
+    values |= {"dt": dt, "asleep": asleep, "assembly": cell.assembly}
+    potentiation, depression, post_before_pre = (
+        tabulate(text, values, time[:steps], plasticity) for text in texts
+    )
+    if not post_before_pre.function and not post_before_pre.table.any():
+        post_before_pre = post_before_pre._replace(table=np.empty(0))
+    return Tables(
         membrane=decay(tau),
         lateral=decay(cell.tau_lateral_ms),
         psp=lateral_psp,
@@ -134,8 +201,9 @@ def _tables(
         pace=pace,
         pace_ahead=np.maximum.accumulate(pace[::-1])[::-1].copy(),
         pace_current=pulse * decay(cell.tau_pace_ms),
-        potentiation=stdp.a_plus / cell.assembly * decay(stdp.tau_plus_ms) * (time > 0),
-        depression=-stdp.a_minus / cell.assembly * decay(stdp.tau_minus_ms) * (time > 0),
+        potentiation=potentiation,
+        depression=depression,
+        post_before_pre=post_before_pre,
         steps_per_tau=tau / dt,
         edges=edges,
         headroom=headroom,

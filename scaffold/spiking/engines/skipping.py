@@ -12,87 +12,27 @@ The members of an assembly are followed four at a time, in the lanes of a vector
 last member hold other weights, which they ignore and leave as they are.
 """
 
-from typing import Any, NamedTuple
-
 import numpy as np
-from numba import njit
 
 from scaffold.core.kernels import kernel
 from scaffold.core.lanes import (
     DOUBLE_LANES,
+    LANES,
     highest,
     load,
-    look_up,
     lowest,
     maximum,
+    prefetch,
     spread,
     store,
     where,
 )
 from scaffold.core.schedule import Array
+from scaffold.spiking.engines.learning import bound_weights, pair, pair_reversed
+from scaffold.spiking.engines.state import OPTIONS, Event, Synapses, Tables, Work, at, inlined
 from scaffold.spiking.plan import NEVER
 
-SCREEN_THRESHOLD = np.float32(1 - 1e-4)  # leaves room for single-precision error
-
-# Nothing here allocates, so reference counting (Numba's runtime) is off: it would cost more than
-# the arithmetic.
-OPTIONS: dict[str, Any] = {
-    "_nrt": False,
-    "error_model": "numpy",
-    "fastmath": {"contract", "nnan", "nsz"},
-}
-inlined = njit(forceinline=True, **OPTIONS)
-at = np.uint64  # an unsigned index spares Numba its check for a negative one
-
-Triple = tuple[Any, Any, Any]  # an epoch's highest voltage, and the voltage and current at its end
-Input = tuple[Array, Triple]  # a spike's row of the envelope, and what a unit weight adds
-
-
-class Synapses(NamedTuple):
-    incoming: Array  # [assembly, pre, member]: the weights, with an assembly's side by side
-    envelope: Array  # [pre, assembly]: no less than the largest weight onto the assembly
-
-
-class Tables(NamedTuple):
-    """Everything that depends on time, by lag in steps."""
-
-    membrane: Array  # what is left of a voltage
-    lateral: Array  # what is left of a lateral current
-    psp: Array  # the voltage from a unit of lateral current
-    psp_so_far: Array  # its maximum up to this lag
-    pace: Array  # the voltage from a pacing pulse
-    pace_ahead: Array  # its maximum from this lag on
-    pace_current: Array
-    potentiation: Array  # 0 at lag 0: spikes in the same step change nothing
-    depression: Array
-    steps_per_tau: float  # of the membrane
-    edges: Array  # the steps at which slots start, then the last: the screen's epochs
-    headroom: Array  # [backward, epoch, assembly]: the lateral voltage that could reach threshold
-
-
-class Event(NamedTuple):
-    """One row of a plan."""
-
-    kinds: Array
-    drive: Array
-    backward: int
-    absent: Array
-
-
-class Work(NamedTuple):
-    """The state of one event."""
-
-    step: Array  # the spikes so far, sorted by step and cell
-    cell: Array
-    fired_at: Array  # by cell
-    stale: Array  # by slot: the first step at which its input has changed since it was solved
-    v: Array  # by assembly, for the screen
-    current: Array
-    top: Array
-    first: Array  # by assembly: it can cross threshold only from this step
-    last: Array  # ... to before this one
-    stop: Array  # by member of the assembly at hand; 0 in the lanes beyond its last
-    crossing: Array
+CACHED_WEIGHTS = 100_000  # about as many as stay close to the CPU
 
 
 @inlined
@@ -148,25 +88,6 @@ def first_crossings(
 
 
 @inlined
-def next_input(
-    envelope: Array, tables: Tables, work: Work, spikes: int, n: int, end: int, low: int, high: int
-) -> tuple[int, Input]:
-    """The spike after n, and spike n as an input. Past the epoch's end, one without effect."""
-    due = n < spikes and work.step[n] < end
-    lag, cell = (end - work.step[n], work.cell[n]) if due else (0, work.cell[n - 1])
-    peak, psp, lateral = tables.psp_so_far[lag], tables.psp[lag], tables.lateral[lag] * due
-    effect = np.float32(peak), np.float32(psp), np.float32(lateral)
-    return n + due, (envelope[cell, low:high], effect)
-
-
-@inlined
-def receive(spike: Input, assembly: int, bounds: Triple) -> Triple:
-    row, (peak, psp, lateral) = spike
-    weight, (top, v, current) = row[assembly], bounds
-    return top + max(weight, np.float32(0)) * peak, v + weight * psp, current + weight * lateral
-
-
-@inlined
 def screen(
     envelope: Array, tables: Tables, work: Work, spikes: int, event: Event, low: int, high: int
 ) -> None:
@@ -175,41 +96,38 @@ def screen(
     A spike's effect is never negative for a positive weight, so a cell that has the assembly's
     largest weights is at every step above all its members. That cell is bounded epoch by epoch.
     """
-    v, current, top = work.v[low:high], work.current[low:high], work.top[low:high]
-    first, last = work.first[low:high], work.last[low:high]
-    zero, count = np.float32(0), high - low
-    for a in range(count):
-        v[a], current[a], first[a], last[a] = zero, zero, NEVER, 0
-    arrived = 0
-    for epoch in range(len(tables.edges) - 1):
-        begin, end = tables.edges[epoch], tables.edges[epoch + 1]
-        membrane, psp = (
-            np.float32(tables.membrane[end - begin]),
-            np.float32(tables.psp[end - begin]),
-        )
-        lateral, rise = np.float32(tables.lateral[end - begin]), np.float32(1) - membrane
-        for a in range(count):
-            top[a] = v[a] + max(max(current[a], zero) - v[a], zero) * rise
-            v[a] = v[a] * membrane + current[a] * psp
-            current[a] *= lateral
-        while arrived < spikes and work.step[arrived] < end:
-            # Four rows a pass, so that they come from memory together.
-            arrived, one = next_input(envelope, tables, work, spikes, arrived, end, low, high)
-            arrived, two = next_input(envelope, tables, work, spikes, arrived, end, low, high)
-            arrived, three = next_input(envelope, tables, work, spikes, arrived, end, low, high)
-            arrived, four = next_input(envelope, tables, work, spikes, arrived, end, low, high)
-            for a in range(count):
-                bounds = receive(two, a, receive(one, a, (top[a], v[a], current[a])))
-                top[a], v[a], current[a] = receive(four, a, receive(three, a, bounds))
-        headroom = tables.headroom[event.backward, epoch, low:high]
-        for a in range(count):
-            possible = top[a] >= headroom[a]
-            first[a] = min(first[a], begin if possible else np.int32(NEVER))
-            last[a] = max(last[a], end if possible else np.int32(0))
-    if len(event.absent):
-        for a in range(count):
-            if event.absent[(low + a) % len(event.absent)]:
-                first[a], last[a] = NEVER, 0
+    edges, effect, epoch = tables.edges, work.effect, 1
+    for n in range(spikes):
+        while edges[at(epoch)] <= work.step[n]:
+            epoch += 1
+        lag = at(edges[at(epoch)] - work.step[n])
+        effect[n, 0], effect[n, 1] = tables.psp_so_far[lag], tables.psp[lag]
+        effect[n, 2] = tables.lateral[lag]
+    for block in range(low, high, LANES):
+        v = current = last = spread(np.float32(0))
+        first, n = spread(np.float32(NEVER)), 0
+        for epoch in range(len(edges) - 1):
+            begin, end = edges[epoch], edges[epoch + 1]
+            length = at(end - begin)
+            top = v + maximum(maximum(current, 0) - v, 0) * (1 - tables.membrane[length])
+            v = v * tables.membrane[length] + current * tables.psp[length]
+            current *= tables.lateral[length]
+            while n < spikes and work.step[at(n)] < end:
+                weight = load(envelope, (work.cell[at(n)], block))
+                top += maximum(weight, 0) * effect[at(n), 0]
+                v += weight * effect[at(n), 1]
+                current += weight * effect[at(n), 2]
+                n += 1
+            possible = top >= load(tables.headroom, (event.backward, epoch, block))
+            first = where(possible & (first > begin), begin, first)
+            last = where(possible, end, last)
+        store(work.first, (block,), first)
+        store(work.last, (block,), last)
+    kind = 0  # `low` is the first of a slot
+    for assembly in range(low, high if len(event.absent) else low):
+        if event.absent[at(kind)]:
+            work.first[at(assembly)], work.last[at(assembly)] = NEVER, 0
+        kind = kind + 1 if kind + 1 < len(event.absent) else 0
 
 
 @inlined
@@ -245,11 +163,14 @@ def settle(synapses: Synapses, tables: Tables, work: Work, event: Event) -> int:
     slots, members = drive.shape
     per_slot, steps = len(synapses.incoming) // slots, tables.edges[-1]
     work.stale[:] = -1
-    spikes, unsettled = 0, True
+    spikes, unsettled = np.int64(0), True
     while unsettled:
         unsettled = False
         for place in range(slots):
-            slot, onset = slots - 1 - place if event.backward else place, int(tables.edges[place])
+            slot, onset = (
+                slots - 1 - place if event.backward else place,
+                np.int64(tables.edges[place]),
+            )
             since, work.stale[slot] = work.stale[slot], NEVER
             if since == NEVER:
                 continue
@@ -262,7 +183,7 @@ def settle(synapses: Synapses, tables: Tables, work: Work, event: Event) -> int:
             for assembly in range(low, high):
                 start, stop = onset, steps
                 if free:
-                    start, stop = work.first[at(assembly)], work.last[at(assembly)]
+                    start, stop = int(work.first[at(assembly)]), int(work.last[at(assembly)])
                 start, cells = max(start, since + 1), assembly * members
                 if start >= stop and since < 0:
                     continue
@@ -288,36 +209,6 @@ def settle(synapses: Synapses, tables: Tables, work: Work, event: Event) -> int:
 
 
 @inlined
-def pair(weights: Array, window: Array, work: Work, spikes: int, own: range, first: int) -> int:
-    """Apply one STDP window to four cells that fired at `work.crossing`, if at all.
-
-    Returns how many spikes came before the last of them.
-    """
-    fired = load(work.crossing, (first,))
-    fired = where(fired >= NEVER, 0, fired)
-    n, latest = 0, int(highest(fired))
-    while n < spikes and work.step[at(n)] < latest:
-        pre = work.cell[at(n)]
-        if not own.start <= pre < own.stop:
-            change = look_up(window, maximum(fired - work.step[at(n)], 0))
-            store(weights, (pre, first), load(weights, (pre, first)) + change)
-        n += 1
-    return n
-
-
-@inlined
-def bound_weights(synapses: Synapses, pre: int, assembly: int) -> None:
-    """Renew one entry of the envelope, a little high so that rounding cannot undercut it."""
-    weights, members = synapses.incoming[at(assembly), at(pre)], synapses.incoming.shape[2]
-    largest = weights[at(members - 1)]
-    for first in range(0, members - DOUBLE_LANES + 1, DOUBLE_LANES):
-        largest = max(largest, highest(load(weights, (first,))))
-    for member in range(members - members % DOUBLE_LANES, members):
-        largest = max(largest, weights[at(member)])
-    synapses.envelope[at(pre), at(assembly)] = largest + 1e-5 * abs(largest)
-
-
-@inlined
 def intrude_and_learn(
     synapses: Synapses, tables: Tables, work: Work, spikes: int, event: Event, plastic: bool
 ) -> int:
@@ -325,43 +216,51 @@ def intrude_and_learn(
     assemblies, _, members = synapses.incoming.shape
     kinds, slots, total = event.kinds, len(event.kinds), spikes
     per_slot = assemblies // slots
-    screen(synapses.envelope, tables, work, spikes, event, 0, len(work.v))
+    screen(synapses.envelope, tables, work, spikes, event, np.int64(0), assemblies)
     for slot in range(slots):
         if kinds[slot] < 0:
             continue
-        onset = int(tables.edges[slots - 1 - slot if event.backward else slot])
+        onset = np.int64(tables.edges[slots - 1 - slot if event.backward else slot])
         own = range(slot * per_slot * members, (slot + 1) * per_slot * members)
         for assembly in range(slot * per_slot, (slot + 1) * per_slot):
-            start = work.first[at(assembly)]
             remembered = assembly == slot * per_slot + kinds[slot]
-            if start == NEVER and not remembered:
+            if work.first[at(assembly)] == NEVER and not remembered:
                 continue
-            stop = min(work.last[at(assembly)], onset if remembered else NEVER)
+            start = int(work.first[at(assembly)])
+            stop = min(int(work.last[at(assembly)]), onset if remembered else NEVER)
             weights, cells, touched = synapses.incoming[at(assembly)], assembly * members, 0
             if start < stop:
                 work.stop[:members] = stop
                 for first in range(0, members, DOUBLE_LANES):
                     first_crossings(weights, tables, work, spikes, onset, start, first)
-                    if plastic:
-                        touched = max(
-                            touched, pair(weights, tables.depression, work, spikes, own, first)
-                        )
+                if plastic:
+                    touched = pair(weights, tables.depression, work, spikes, own)
                 for member in range(members):
-                    work.step[at(total)], work.cell[at(total)] = (
-                        work.crossing[member],
-                        cells + member,
-                    )
+                    work.step[at(total)] = work.crossing[member]
+                    work.cell[at(total)] = cells + member
                     total += work.crossing[member] != NEVER
             if plastic and remembered:
                 for member in range(members):
                     work.crossing[member] = work.fired_at[at(cells + member)]
-                for first in range(0, members, DOUBLE_LANES):
-                    touched = max(
-                        touched, pair(weights, tables.potentiation, work, spikes, own, first)
-                    )
+                touched = max(touched, pair(weights, tables.potentiation, work, spikes, own))
+                if len(tables.post_before_pre.table):
+                    pair_reversed(weights, tables.post_before_pre, work, spikes, own)
+                    touched = spikes
             for n in range(touched):
                 bound_weights(synapses, work.cell[at(n)], assembly)
     return total
+
+
+@inlined
+def fetch_weights(synapses: Synapses, kinds: Array) -> None:
+    """Have the weights between an event's items on their way from memory before it begins."""
+    assemblies, _, members = synapses.incoming.shape
+    per_slot = assemblies // len(kinds)
+    for post in range(1, len(kinds)):
+        weights = synapses.incoming[at(post * per_slot + max(kinds[post], 0))]
+        for pre in range(post):
+            for member in range(0, members, 2):
+                prefetch(weights, ((pre * per_slot + max(kinds[pre], 0)) * members + member, 0))
 
 
 @kernel(**OPTIONS)
@@ -375,20 +274,24 @@ def play(
     absent: Array,
     plastic: bool,
     intrusions: bool,
+    wanted: bool,
     event: int,
     out: Array,
 ) -> tuple[int, int]:
     """Run events from `event` on, until they end or `out` may overflow.
 
-    `out` has the rows of `Spikes`. Returns the next event and the number of columns filled.
+    If spikes are `wanted`, `out` gets the rows of `Spikes`. Returns the next event
+    and the number of columns filled.
     """
     filled = 0
     while event < len(kinds) and filled + len(work.step) <= out.shape[1]:
+        if event + 1 < len(kinds) and synapses.incoming.size > CACHED_WEIGHTS:
+            fetch_weights(synapses, kinds[event + 1])
         planned = Event(kinds[event], drive[event], int(backward[event]), absent[event])
         total = spikes = settle(synapses, tables, work, planned)
         if plastic or intrusions:
             total = intrude_and_learn(synapses, tables, work, spikes, planned, plastic)
-        if intrusions or not plastic:
+        if wanted:
             for n in range(total):
                 out[0, filled + n], out[1, filled + n] = event, work.step[n]
                 out[2, filled + n], out[3, filled + n] = work.cell[n], n >= spikes
@@ -397,10 +300,3 @@ def play(
             work.fired_at[work.cell[n]] = NEVER
         event += 1
     return event, filled
-
-
-@kernel(**OPTIONS)
-def bound_all_weights(synapses: Synapses) -> None:
-    for assembly in range(synapses.incoming.shape[0]):
-        for pre in range(synapses.incoming.shape[1]):
-            bound_weights(synapses, pre, assembly)

@@ -4,10 +4,11 @@ import os
 import subprocess
 import tempfile
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from copy import copy
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from loky import cpu_count
@@ -16,16 +17,20 @@ from scaffold.core.errors import InputError
 from scaffold.core.machine import SCRATCH
 from scaffold.core.schedule import Array
 from scaffold.core.settings.shared import Settings
+from scaffold.spiking import rules
 from scaffold.spiking.code import Code
-from scaffold.spiking.engines.compiler import compile_once
+from scaffold.spiking.engines.compiler import compile_once, make_command, stop_timing_each_step
 from scaffold.spiking.engines.importing import CPPStandaloneDevice, b2, reset_device
-from scaffold.spiking.network import Network, cell_equations, state_variables
+from scaffold.spiking.network import Network, equal_to_membrane
 from scaffold.spiking.plan import BLOCK, MAX_STEPS, Plan, Spikes
+from scaffold.spiking.synapses import state_variables
 
 PREFERENCES = {"core.stop_on_keyboard_interrupt": False}
 # Of the user's preferences, only those count that say where the tools are.
 TOOL_PREFERENCES = ("_dirs", ".compiler", ".msvc_vars_location", ".make_cmd_unix")
 KEPT_BUILDS = 8
+
+Read = Callable[[Any, str], Array]  # gives a group's variable, by name, as a run left it
 
 _brian2_in_use = threading.RLock()  # its device and preferences belong to the process
 _builds: dict[tuple[Any, ...], "Build"] = {}
@@ -67,18 +72,26 @@ class Build:
             try:
                 self.model = model(code, settings, dt_ms)
                 self.model.network.run(BLOCK * MAX_STEPS * self.model.clock.dt, namespace={})
+            except InputError:
+                raise
             except Exception as error:  # Brian2 has no common class for a faulty model
                 cause = error.__cause__ or error
                 raise InputError(f"Brian2 rejects the brian2.* settings: {cause}") from error
             self.device.build(self._folder.name, compile=False, run=False)
+            stop_timing_each_step(self.program.parent)
             compile_once(self.program, self._make)
+            # What one plan hands on to the next, as (group, variable).
+            equations = {"cells": settings.brian2.equations, "synapses": settings.brian2.synapse}
+            self.carried = [(g, name) for g in equations for name in state_variables(equations[g])]
+            if "lastupdate" in self.model.synapses.variables:
+                self.carried.append(("synapses", "lastupdate"))
 
     def _make(self) -> None:
         if os.name == "nt":
             self.device.compile_source(self._folder.name, "msvc", debug=False, clean=False)
         else:
             make = b2.prefs.devices.cpp_standalone.make_cmd_unix.split()
-            self._call(*make, f"-j{cpu_count()}")
+            self._call(*make_command(make, self.program.parent), f"-j{cpu_count()}")
 
     def _call(self, *command: Any) -> None:
         done = subprocess.run(command, cwd=self._folder.name, capture_output=True, text=True)
@@ -86,8 +99,8 @@ class Build:
             raise OSError(f"Brian2's {command[0]} failed ({done.returncode}). {done.stderr[-800:]}")
 
     @contextmanager
-    def run(self, inputs: dict[Any, Any], steps: int) -> Iterator[Callable[[Any, str], Array]]:
-        """Run with these variables and tables. Gives a function that reads a group's variable."""
+    def run(self, inputs: dict[Any, Any], steps: int) -> Iterator[Read]:
+        """Run with these variables and tables."""
         with tempfile.TemporaryDirectory(prefix=SCRATCH) as folder:
             arguments = []
             for target, value in inputs.items():
@@ -112,9 +125,10 @@ class Build:
 def build_for(code: Code, settings: Settings, dt_ms: float) -> Build:
     """A build of this shape. Weights, plans and numerical settings are given when it runs."""
     model = settings.brian2
-    shape = (code.slots, len(code.keys), code.assembly, dt_ms, *model.constants)
+    shape = (code.slots, len(code.keys), code.assembly, dt_ms, bool(settings.record.voltages))
     with _brian2_in_use:
-        key = (*shape, str(cell_equations(settings)), model.model_dump_json(exclude={"constants"}))
+        texts = model.model_dump_json(exclude={"constants"})
+        key = (*shape, *model.constants, *equal_to_membrane(settings), texts)
         if key not in _builds:
             if len(_builds) == KEPT_BUILDS:
                 del _builds[next(iter(_builds))]
@@ -139,23 +153,44 @@ class Brian2Engine:
     def weights(self, weights: Array) -> None:
         self._state = self._state | {("synapses", "w"): weights[self._code.lateral()]}
 
+    def scale(self, factor: float) -> None:
+        self._state = self._state | {("synapses", "w"): self._state["synapses", "w"] * factor}
+
+    def fork(self) -> Self:
+        return copy(self)  # the state is replaced, and never changed
+
     def play(self, plan: Plan, intrusions: bool = False) -> Spikes:
-        build, equations = build_for(self._code, self._settings, plan.dt_ms), self._settings.brian2
+        with self._run(plan) as (model, read):
+            monitors = [model.spikes, model.intrusions] if intrusions else [model.spikes]
+            if plan.asleep and not intrusions:
+                return Spikes(*np.empty((3, 0), np.int32), np.empty(0, bool))
+            time = np.concatenate([read(monitor, "t") for monitor in monitors])
+            cells = [read(monitor, "i") for monitor in monitors]
+        event, step = np.divmod(np.rint(time * 1000 / plan.dt_ms).astype(np.int64), plan.steps)
+        event, step, cell = np.array([event, step, np.concatenate(cells)], np.int32)
+        spikes = Spikes(event, step, cell, np.arange(len(cell)) >= len(cells[0]))
+        return spikes.in_order() if intrusions else spikes
+
+    def voltages(self, plan: Plan, cells: Sequence[int]) -> Array:
+        watched, order = np.unique(cells, return_inverse=True)
+        with self._run(plan, watched) as (model, read):
+            return read(model.samples, "v").reshape(len(plan), plan.steps, -1)[..., order]
+
+    @contextmanager
+    def _run(self, plan: Plan, watched: Array | None = None) -> Iterator[tuple[Network, Read]]:
+        build = build_for(self._code, self._settings, plan.dt_ms)
         model = build.model
-        carried = [("cells", name) for name in state_variables(equations.equations)]
-        carried += [("synapses", name) for name in state_variables(equations.synapse)]
         with _brian2_in_use:
             inputs = model.inputs(plan, self._settings)
             for (group, name), value in self._state.items():
                 inputs[getattr(getattr(model, group), name)] = value
+            if watched is not None:
+                inputs[model.cells.watched] = np.isin(np.arange(self._code.cells), watched)
         with build.run(inputs, len(plan) * plan.steps) as read:
-            self._state = {(g, name): read(getattr(model, g), name) for g, name in carried}
-            monitors = [model.spikes, model.intrusions] if intrusions else [model.spikes]
-            time = np.concatenate([read(monitor, "t") for monitor in monitors])
-            cells = [read(monitor, "i") for monitor in monitors]
-        for (_, name), values in self._state.items():
-            if not np.isfinite(values).all():
-                raise InputError(f"The brian2.* settings drive {name} to NaN or infinity.")
-        event, step = np.divmod(np.rint(time * 1000 / plan.dt_ms).astype(np.int64), plan.steps)
-        event, step, cell = np.array([event, step, np.concatenate(cells)], np.int32)
-        return Spikes(event, step, cell, np.arange(len(cell)) >= len(cells[0])).in_order()
+            self._state = {(g, name): read(getattr(model, g), name) for g, name in build.carried}
+            for (_, name), values in self._state.items():
+                if not (abs(values) < rules.LARGEST).all():
+                    raise rules.ran_away(name)
+                if name == "lastupdate":  # the next run starts its clock at 0
+                    values -= len(plan) * plan.steps * plan.dt_ms / 1000
+            yield model, read

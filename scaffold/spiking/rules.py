@@ -1,0 +1,188 @@
+"""Reading the plasticity rules. They are written in Brian2's language, whose syntax is Python's.
+
+Brian2 itself takes a second to import, so it is asked only to check a rule that has been changed.
+"""
+
+import ast
+import re
+from collections.abc import Collection
+from functools import lru_cache
+
+import numpy as np
+from numba.extending import register_jitable
+
+from scaffold.core.errors import InputError
+from scaffold.core.settings.shared import Settings
+from scaffold.spiking.settings import Brian2, Hippocampus, Stdp
+
+RULES = ("potentiation", "depression", "post_before_pre")
+LARGEST = 1e30  # a weight beyond this has run away
+TIMES = ("lag", "dt", "tau_plus", "tau_minus", "tau_membrane", "tau_lateral", "tau_pace")
+PLAIN = ("w", "a_plus", "a_minus", "assembly", "asleep")
+# The fast engine counts in milliseconds.
+NUMBERS = {"ms": 1.0, "second": 1e3, "us": 1e-3, "Hz": 1e-3, "pi": np.pi, "e": np.e, "inf": np.inf}
+AS_IN_NUMPY = (
+    "abs arccos arcsin arctan ceil cos cosh exp expm1 floor log log10 log1p sign sin sinh sqrt "
+    "tan tanh"
+)
+FUNCTIONS = {name: getattr(np, name) for name in AS_IN_NUMPY.split()} | {
+    "int": np.trunc,
+    "clip": register_jitable(lambda x, low, high: np.minimum(np.maximum(x, low), high)),
+}
+
+
+class NeedsBrian2(Exception):
+    """The message says what a rule does that the fast engine cannot."""
+
+
+def parameters(cell: Hippocampus, stdp: Stdp) -> dict[str, float]:
+    """The settings by the names that equations and rules have for them. Times are in ms."""
+    return {
+        "tau_membrane": cell.tau_membrane_ms,
+        "tau_lateral": cell.tau_lateral_ms,
+        "tau_pace": cell.tau_pace_ms,
+        "tau_plus": stdp.tau_plus_ms,
+        "tau_minus": stdp.tau_minus_ms,
+        "a_plus": stdp.a_plus / cell.assembly,
+        "a_minus": stdp.a_minus / cell.assembly,
+    }
+
+
+def statements(code: str) -> list[str]:
+    """One by one, without comments."""
+    return [line.strip() for line in re.split(r"[;\n]", re.sub("#.*", "", code)) if line.strip()]
+
+
+def words(code: str) -> set[str]:
+    return set(re.findall(r"\b[^\W\d]\w*", " ".join(statements(code))))
+
+
+def target(statement: str) -> str:
+    """The variable that it sets."""
+    return re.split(r"\W", statement)[0]
+
+
+def changes_weights_unasked(model: Brian2) -> bool:
+    """Whether `w` can change outside the plasticity rules, and so at wake too."""
+    elsewhere = statements(f"{model.transmission}\n{model.synapse_rest}")
+    return "w" in map(target, elsewhere) or "dw" in words(model.synapse)
+
+
+def plastic_awake(settings: Settings) -> bool:
+    return settings.wake.plasticity > 0 or changes_weights_unasked(settings.brian2)
+
+
+def stretch(rule: str) -> float:
+    """What `lag` is multiplied by.
+
+    Lags are whole time steps, so they fall exactly on the edge of a window such as `lag < 10*ms`.
+    Rounding would decide the side, and differently on each engine.
+    """
+    stepwise = r"[<>%]|//|[=!]=|\b(int|floor|ceil|sign|timestep)\b"
+    return 1 + 1e-12 if re.search(stepwise, " ".join(statements(rule))) else 1.0
+
+
+def why_brian2(model: Brian2) -> str:
+    """Why the fast engine cannot run this model. Empty if it can."""
+    others = [key for key in model.changed if key not in (*RULES, "constants")]
+    if others:
+        return f"{' and '.join(f'brian2.{key}' for key in others)} changed"
+    for key in RULES:
+        try:
+            new_weight(getattr(model, key), tuple(model.constants))
+        except NeedsBrian2 as reason:
+            return f"brian2.{key} {reason}"
+    return ""
+
+
+@lru_cache(maxsize=256)
+def new_weight(rule: str, constants: Collection[str]) -> str:
+    """The weight after a rule, as one Python expression in `w`, `lag` and constants."""
+    reader = _Reader({*TIMES, *PLAIN, *NUMBERS, *constants})
+    for statement in statements(rule):
+        reader.read(statement)
+    if unread := reader.values.keys() - reader.used - {"w"}:
+        raise NeedsBrian2(f"sets {min(unread)}")
+    return ast.unparse(reader.values.get("w", ast.Name("w")))
+
+
+def check(model: Brian2) -> None:
+    """Hold the rules of the fast engine to Brian2's standards, units above all."""
+    for key in set(model.changed) & set(RULES):
+        if fault := _fault(getattr(model, key), tuple(model.constants)):
+            raise InputError(f"Brian2 rejects brian2.{key}: {fault}")
+
+
+def ran_away(name: str) -> InputError:
+    return InputError(
+        f"The brian2.* settings drive {name} to NaN or infinity. Look for a division by zero, "
+        "growth without a bound, or a power or logarithm of a negative weight."
+    )
+
+
+@lru_cache(maxsize=256)
+def _fault(rule: str, constants: Collection[str]) -> str:
+    from scaffold.spiking.engines.importing import b2, check_units_statements, variables
+
+    known = {name: variables.Variable(name, b2.second.dim) for name in TIMES}
+    known |= {name: variables.Variable(name, dtype=float) for name in (*PLAIN, *constants)}
+    known["asleep"] = variables.Variable("asleep", dtype=bool)
+    known |= {n: variables.Variable(n, b2.get_dimensions(getattr(b2, n))) for n in NUMBERS}
+    try:
+        for name in constants:
+            b2.Equations.check_identifier(name)
+            if name in (*TIMES, *PLAIN):
+                return f"the name of brian2.constants.{name} is taken."
+        check_units_statements("\n".join(statements(rule)), known | b2.DEFAULT_FUNCTIONS)
+    except Exception as error:  # Brian2 has no common class for a faulty model
+        return f"{error} (lag and the time constants have units, as in lag / (20 * ms).)"
+    return ""
+
+
+class _Reader:
+    """Puts each variable's value in its place, and turns logic into arithmetic on floats."""
+
+    def __init__(self, known: set[str]) -> None:
+        self.known = known
+        self.values: dict[str, ast.expr] = {}
+        self.used: set[str] = set()
+
+    def read(self, statement: str) -> None:
+        try:
+            node = ast.parse(statement).body[0]
+        except SyntaxError:
+            node = ast.Pass()
+        match node:
+            case ast.Assign([ast.Name(name)], value):
+                pass
+            case ast.AugAssign(ast.Name(name), sign, change):
+                value = ast.BinOp(ast.Name(name), sign, change)
+            case _:
+                raise InputError(f"A rule is made of statements like w += 0.1, not {statement!r}.")
+        if name != "w" and name in self.known | self.values.keys():
+            raise NeedsBrian2(f"changes {name}")
+        self.values[name] = self.visit(value)
+
+    def visit(self, node: ast.AST) -> ast.expr:
+        match node:
+            case ast.Name(name) if name in self.known or name in self.values:
+                self.used.add(name)
+                return self.values.get(name, node)
+            case ast.Constant(int() | float() as number):
+                return ast.Constant(float(number))
+            case ast.Call(ast.Name(name) as function, arguments, []) if name in FUNCTIONS:
+                return ast.Call(function, [self.visit(each) for each in arguments], [])
+            case ast.Compare(left, [relation], [right]):
+                compared = ast.Compare(self.visit(left), [relation], [self.visit(right)])
+                return ast.BinOp(ast.Constant(1.0), ast.Mult(), compared)
+            case ast.BoolOp(joint, operands):
+                truths = " + ".join(f"({ast.unparse(self.visit(each))})" for each in operands)
+                needed = len(operands) if isinstance(joint, ast.And) else 1
+                return ast.parse(f"1.0 * ({truths} >= {needed})", mode="eval").body
+            case ast.UnaryOp(ast.Not(), operand):
+                return ast.BinOp(ast.Constant(1.0), ast.Sub(), self.visit(operand))
+            case ast.UnaryOp(sign, operand):
+                return ast.UnaryOp(sign, self.visit(operand))
+            case ast.BinOp(left, operator, right):
+                return ast.BinOp(self.visit(left), operator, self.visit(right))
+        raise NeedsBrian2(f"uses {ast.unparse(node)}")
