@@ -189,9 +189,11 @@ def interleaved(plans: Sequence[Plan]) -> Plan:
 def downscaling(settings: Settings) -> dict[int, float]:
     """After how many of a night's replays every weight is multiplied, and by what."""
     sleep = settings.sleep
-    steps = min(sleep.downscaling_steps, sleep.replays) if sleep.downscaling else 0
+    steps = min(sleep.downscaling_steps, sleep.replays)
+    if not (steps and sleep.downscaling):
+        return {}
     after = (sleep.replays * step // steps for step in range(1, steps + 1))
-    return {replays: (1 - sleep.downscaling) ** (1 / steps) for replays in after}
+    return dict.fromkeys(after, (1 - sleep.downscaling) ** (1 / steps))
 
 
 def night_plans(

@@ -37,6 +37,9 @@ class Recordings:
     def phases(self, condition: str) -> list[str]:
         return self.result.phases(self.learner, condition)
 
+    def has_episodes(self, condition: str) -> bool:
+        return "episode" in self.trials(condition, self.phases(condition)[0])
+
     def spikes(self, condition: str = "sleep", subject: int = 0) -> pd.DataFrame:
         """See `Result.spikes`."""
         kept = self.details(condition, "spikes", subject)

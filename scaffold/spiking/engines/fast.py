@@ -9,13 +9,12 @@ import numpy as np
 
 from scaffold.core import lanes
 from scaffold.core.errors import InputError
-from scaffold.core.kernels import kernel
 from scaffold.core.schedule import Array
 from scaffold.core.settings.shared import Settings
 from scaffold.spiking import rules
 from scaffold.spiking.code import Code
 from scaffold.spiking.engines import skipping
-from scaffold.spiking.engines.learning import bound_all_weights
+from scaffold.spiking.engines.learning import bound_all_weights, transpose
 from scaffold.spiking.engines.state import Synapses, Tables, Work
 from scaffold.spiking.engines.tabulating import tabulate
 from scaffold.spiking.plan import NEVER, Plan, Spikes
@@ -64,13 +63,13 @@ class FastEngine:
     @property
     def weights(self) -> Array:
         weights = np.empty((self._code.cells, self._code.cells))
-        _transpose(self._synapses.incoming, weights.reshape(len(weights), -1, self._code.assembly))
+        transpose(self._synapses.incoming, weights.reshape(len(weights), -1, self._code.assembly))
         return weights
 
     @weights.setter
     def weights(self, weights: Array) -> None:
         by_assembly = weights.reshape(self._code.cells, -1, self._code.assembly)
-        _transpose(np.ascontiguousarray(by_assembly, float), self._synapses.incoming)
+        transpose(np.ascontiguousarray(by_assembly, float), self._synapses.incoming)
         bound_all_weights(self._synapses)
 
     def scale(self, factor: float) -> None:
@@ -138,16 +137,6 @@ class FastEngine:
             len(self._code.keys),
             len(self._work.first),
         )
-
-
-@kernel()
-def _transpose(source: Array, out: Array) -> None:
-    """Swap the first two of three axes, in tiles that fit the cache."""
-    for start in range(0, len(source), 16):
-        for column in range(source.shape[1]):
-            for row in range(start, min(start + 16, len(source))):
-                for member in range(source.shape[2]):
-                    out[column, row, member] = source[row, column, member]
 
 
 @lru_cache(maxsize=4)

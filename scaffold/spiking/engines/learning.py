@@ -78,3 +78,13 @@ def bound_all_weights(synapses: Synapses) -> None:
     for assembly in range(synapses.incoming.shape[0]):
         for pre in range(synapses.incoming.shape[1]):
             bound_weights(synapses, pre, assembly)
+
+
+@kernel()
+def transpose(source: Array, out: Array) -> None:
+    """Swap the first two of three axes, in tiles that fit the cache."""
+    for start in range(0, len(source), 16):
+        for column in range(source.shape[1]):
+            for row in range(start, min(start + 16, len(source))):
+                for member in range(source.shape[2]):
+                    out[column, row, member] = source[row, column, member]

@@ -6,14 +6,16 @@ Each takes a result, or `result.view(NAME)` to choose among several spiking lear
 from collections.abc import Callable
 from typing import Any
 
+from scaffold.spiking.figures.decisions import MAX_LAGS, decision_times, overview
 from scaffold.spiking.figures.matrices import along_sweep, animate, night, strip, weights
-from scaffold.spiking.figures.replay import decision_times, overview, raster, voltages
+from scaffold.spiking.figures.replay import membrane, raster, voltages
 from scaffold.spiking.views import Recordings
 
 __all__ = [
     "along_sweep",
     "animate",
     "decision_times",
+    "membrane",
     "night",
     "overview",
     "raster",
@@ -30,8 +32,16 @@ def standard(view: Recordings) -> dict[str, Callable[[Any], Any]]:
         return {}
     condition = "sleep" if "sleep" in recorded else next(iter(recorded))
     if view.result.axes:
-        return {"weights": lambda _: along_sweep(view, condition)}
-    figures: dict[str, Callable[[Any], Any]] = {"weights": lambda _: night(view, condition)}
+        return {"weights": lambda _: along_sweep(view, condition, by="item")}
+    figures: dict[str, Callable[[Any], Any]] = {}
+    figures["weights"] = lambda _: night(view, condition, by="item")
+    if not view.has_episodes(condition):
+        forward = {"lag": slice(1, MAX_LAGS)}
+        figures["weights-by-lag"] = lambda _: weights(
+            view.weights(condition, by="lag").sel(forward)
+        )
     if "voltages" in recorded[condition]:
         figures["overview"] = lambda _: overview(view, condition)
+    if "membrane" in recorded[condition]:
+        figures["membrane"] = lambda _: membrane(view, view.phases(condition)[-1], None, condition)
     return figures

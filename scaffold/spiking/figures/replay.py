@@ -1,19 +1,19 @@
-"""Single replay events, and the overview in the manner of Lerner's Figure 2."""
+"""Single replay events: their spikes, and the voltages of cells and of the readout."""
 
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from scaffold.core.errors import InputError, unknown
-from scaffold.plots import learning
-from scaffold.plots.style import PALETTE, axes, canvas, styled
+from scaffold.plots.style import PALETTE, axes, legend_beside, styled
 from scaffold.results.result import Result
-from scaffold.spiking.figures import matrices
+from scaffold.spiking.figures.labels import short
 from scaffold.spiking.views import Recordings
 
-MAX_LEGEND = 8
+MAX_LEGEND = len(PALETTE)
 
 
 @styled
@@ -25,16 +25,22 @@ def raster(
     subject: int = 0,
     ax: Axes | None = None,
 ) -> Figure:
-    """The spikes of one event of a wake phase, a probe or a night; by default its last.
+    """The spikes of one replay event. Colour is the cell's item, and crosses are intrusions.
 
-    Colour is the cell's item, and crosses are intrusions.
+    Args:
+        result: A run.
+        phase: A wake phase, a probe or a night, such as `retest` or `sleep`.
+        event: Its number in the phase, from 0; by default the last. The last `record.events`
+            are kept.
+        condition: Such as `sleep`.
+        subject: One of the first `record.subjects`.
+        ax: Axes to draw in.
+
+    Example:
+        >>> plots.raster(result, "retest")
     """
     view, (figure, ax) = Recordings.of(result), axes(ax)
-    phases = view.details(condition, "replay", subject).during.values
-    if phase not in phases:
-        raise unknown("phase", phase, phases)
-    spikes = view.spikes(condition, subject).query("during == @phase")
-    spikes = spikes[spikes.event == (spikes.event.max() if event is None else event)]
+    spikes = _one_event(view, view.spikes(condition, subject), phase, event, condition, subject)
     labels = view.details(condition, "assemblies", subject)
     slots = int(labels["slot"].max()) + 1
     per_slot = int(labels["slot"].count() * labels["size"][0]) // slots
@@ -66,8 +72,21 @@ def voltages(
     subject: int = 0,
     ax: Axes | None = None,
 ) -> Figure:
-    """Each token's Tempotron on one trial, with the window shaded and the decision marked."""
-    view, (figure, ax) = Recordings.of(result), axes(ax)
+    """Each token's Tempotron on one trial, with the window shaded and the decision marked.
+
+    Args:
+        result: A run.
+        phase: A wake phase or a probe, such as `retest`.
+        event: Its number in the phase, from 0; by default the last. The last `record.events`
+            are kept.
+        condition: Such as `sleep`.
+        subject: One of the first `record.subjects`.
+        ax: Axes to draw in.
+
+    Example:
+        >>> plots.voltages(result, "training")
+    """
+    view, (figure, ax) = Recordings.of(result), axes(ax, 4.4)
     traces = view.details(condition, "voltages", subject)
     found = np.flatnonzero((traces.during == phase) & (event is None or traces.event == event))
     if not len(found):
@@ -80,76 +99,96 @@ def voltages(
         right = index == trial.target
         (line,) = ax.plot(time, trace.voltage[:, index], linewidth=1.8 if right else 0.9)
         if right or len(view.result.tokens) <= MAX_LEGEND:
-            shown.append((line, token + " (right)" * bool(right)))
+            shown.append((line, f"{short(token)} (right)" if right else short(token)))
         if index == trial.predicted:
             peak = np.interp(trial.decision_ms, time, trace.voltage[:, index])
-            ax.plot(trial.decision_ms, peak, "o", color=line.get_color(), markersize=4)
+            ax.plot(trial.decision_ms, peak, "o", color=line.get_color(), markeredgecolor="black")
     ax.axvspan(float(trace.opens_ms), time[-1], color="0.92", linewidth=0, zorder=0)
     ax.axhline(1, color="0.4", linestyle="--", linewidth=0.7)
-    ax.set(xlabel="Time (ms)", ylabel="Tempotron voltage", xlim=(0, time[-1]))
-    box: dict[str, Any] = {"frameon": True, "framealpha": 1, "edgecolor": "none"}
-    ax.legend(*zip(*shown, strict=True), loc="upper left", fontsize=6.5, handlelength=1.2, **box)
+    ax.set(xlabel="Time (ms)", ylabel="Voltage (threshold = 1)", xlim=(0, time[-1]))
+    ax.margins(y=0.18)
+    mark_cue(ax, stages(view, condition, subject).loc[phase])
+    lines, names = zip(*shown, strict=True)
+    legend_beside(ax, handles=lines, labels=names, fontsize=6.5, handlelength=1.2, borderaxespad=0)
     return figure
 
 
 @styled
-def overview(result: Result | Recordings, condition: str = "sleep") -> Figure:
-    """Replay and readout in the first and last wake phase, the night's weights, and the errors."""
-    view, figure = Recordings.of(result), canvas(11, 6.8)
-    top, bottom = np.ravel(figure.subfigures(2, 1, height_ratios=[1.35, 1]))  # type: ignore[arg-type]
-    examples, curves = top.subfigures(1, 2, width_ratios=[1.45, 1])
-    phases = [p for p in view.phases(condition) if p in view.details(condition, "replay").during]
-    shown = [phases[0], phases[-1]]
-    panels = examples.subplots(2, 2, sharex=True, sharey="col")
-    for (left, right), phase, event in zip(
-        panels, shown, _same_cue(view, condition, shown), strict=True
-    ):
-        raster(result, phase, event, condition, ax=left)
-        voltages(result, phase, event, condition, ax=right)
-        trials = view.trials(condition, phase)
-        cue = ""
-        if "episode" in trials:
-            cue = ": " + " ".join(
-                view.result.tokens[int(n)] for n in trials.episode[0, event].dropna("slot")
-            )
-        left.set_title(f"Hippocampus, {phase}{cue}")
-        right.set_title(f"Prefrontal readout, {phase}")
-    for panel in panels[0]:
-        panel.set_xlabel("")
-    learning.errors(view.result, ax=curves.subplots())
-    count = min(5, len(view.weights(condition, snapshot=slice(None))))
-    matrices.night(result, condition, ax=list(bottom.subplots(1, count, squeeze=False)[0]))
-    for part, letter in ((examples, "A"), (bottom, "B"), (curves, "C")):
-        part.suptitle(letter, x=0.01, ha="left", fontsize=12, fontweight="bold")
-    return figure
-
-
-def _same_cue(view: Recordings, condition: str, phases: list[str]) -> list[int]:
-    """The latest recorded trials of two phases that share an episode; failing that, the last."""
-    traces = view.details(condition, "voltages")
-    events = [traces.event.values[traces.during == phase].astype(int)[::-1] for phase in phases]
-    before, after = (view.trials(condition, phase) for phase in phases)
-    if "episode" in before:
-        first, second = before.episode.values[0, events[0]], after.episode.values[0, events[1]]
-        for late, early in np.argwhere((second[:, None] == first).all(axis=2))[:1]:
-            return [events[0][early], events[1][late]]
-    return [events[0][0], events[1][0]]
-
-
-@styled
-def decision_times(
-    result: Result | Recordings, condition: str = "sleep", ax: Axes | None = None
+def membrane(
+    result: Result | Recordings,
+    phase: str,
+    event: int | None = None,
+    condition: str = "sleep",
+    subject: int = 0,
+    ax: Axes | None = None,
 ) -> Figure:
-    """When the winning Tempotron peaks, over the last 50 trials of each wake phase."""
-    view, (figure, ax) = Recordings.of(result), axes(ax)
-    phases = view.phases(condition)
-    times = [
-        view.trials(condition, p)["decision_ms"].to_series().dropna().groupby("subject").tail(50)
-        for p in phases
-    ]
-    bins = np.linspace(0, 1.2 * np.concatenate(times).max(), 50).tolist()
-    for phase, values in zip(phases, times, strict=True):
-        ax.hist(values, bins, weights=np.full(len(values), 1 / len(values)), alpha=0.6, label=phase)
-    ax.set(xlabel="Decision time in the replay (ms)", ylabel="Share of trials")
-    ax.legend()
+    """The cells of `record.voltages` in one event. Dots are spikes, and crosses are intrusions.
+
+    A dot below threshold is a spike that replay forced. Voltage is not reset after a spike.
+
+    Args:
+        result: A run.
+        phase: A wake phase, a probe or a night, such as `retest` or `sleep`.
+        event: Its number in the phase, from 0; by default the last. The last `record.events`
+            are kept.
+        condition: Such as `sleep`.
+        subject: One of the first `record.subjects`.
+        ax: Axes to draw in.
+
+    Example:
+        >>> plots.membrane(scaffold.run("nrt", settings={"record.voltages": [72, 76]}), "sleep")
+    """
+    view, (figure, ax) = Recordings.of(result), axes(ax, 5.4)
+    which = phase, event, condition, subject
+    samples = _one_event(view, view.membrane(condition, subject), *which)
+    if samples.empty:
+        raise InputError(f"No voltage was kept for that event of {phase!r}: see record.events.")
+    spikes = _one_event(view, view.spikes(condition, subject), *which)
+    for cell, own in samples.groupby("cell"):
+        name = f"{cell}: position {own.slot.iloc[0] + 1}, {short(own['item'].iloc[0])}"
+        (line,) = ax.plot(own.time_ms, own.voltage, linewidth=1, label=name)
+        for spike in spikes[spikes.cell == cell].itertuples():
+            height = np.interp(spike.time_ms, own.time_ms, own.voltage)
+            mark = "x" if spike.intrusion else "o"
+            ax.plot(spike.time_ms, height, mark, color=line.get_color(), markersize=4)
+    ax.axhline(1, color="0.4", linestyle="--", linewidth=0.7)
+    ax.set(xlabel="Time (ms)", ylabel="Voltage (threshold = 1)", xlim=(0, samples.time_ms.max()))
+    if samples.cell.nunique() <= MAX_LEGEND:
+        legend_beside(ax, title="Cell", fontsize=6.5, handlelength=1.2)
     return figure
+
+
+def mark_cue(ax: Axes, stage: pd.Series, words: bool = True) -> None:
+    """A line at the end of the cue's last slot. What the hippocampus adds comes after it."""
+    if "cue" not in stage:  # which release 0.1.0 did not save
+        return
+    end = stage.cue * stage.slot_ms
+    ax.axvline(end, color="0.3", linestyle=":", linewidth=0.8)
+    for text, side, offset in (("cue", "right", -3), ("completion", "left", 3)) if words else ():
+        place: dict[str, Any] = {
+            "xycoords": ax.get_xaxis_transform(),
+            "textcoords": "offset points",
+        }
+        ax.annotate(text, (end, 1), (offset, -1), ha=side, va="top", fontsize=6.5, **place)
+
+
+def stages(view: Recordings, condition: str, subject: int = 0) -> pd.DataFrame:
+    """The timing of the events of each phase, by its name."""
+    return view.details(condition, "replay", subject).to_pandas().dropna().set_index("during")
+
+
+def _one_event(
+    view: Recordings,
+    table: pd.DataFrame,
+    phase: str,
+    event: int | None,
+    condition: str,
+    subject: int,
+) -> pd.DataFrame:
+    counts = stages(view, condition, subject).events
+    if phase not in counts:
+        raise unknown("phase", phase, counts.index)
+    event = counts[phase] - 1 if event is None else event
+    if not 0 <= event < counts[phase]:
+        raise InputError(f"The events of {phase!r} are 0 to {int(counts[phase]) - 1}.")
+    return table[(table.during == phase) & (table.event == event)]
