@@ -114,6 +114,8 @@ def screen(
             current *= tables.lateral[length]
             while n < spikes and work.step[at(n)] < end:
                 weight = load(envelope, (work.cell[at(n)], block))
+                prefetch(envelope, (work.cell[at(n)], block + 2 * LANES))
+                prefetch(envelope, (work.cell[at(n)], block + 2 * LANES + LANES // 2))
                 top += maximum(weight, 0) * effect[at(n), 0]
                 v += weight * effect[at(n), 1]
                 current += weight * effect[at(n), 2]
