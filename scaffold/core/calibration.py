@@ -24,7 +24,9 @@ def calibrated_surprise(scores: Array, targets: Array, belief: Array) -> Array:
     bits = np.empty(len(targets), np.float32)
     odds, chance = np.empty(scores.shape[1]), np.empty(GAINS)
     for trial, target in enumerate(targets):
-        top = scores[trial].max()
+        top = scores[trial, 0]
+        for score in scores[trial]:
+            top = max(top, score)
         for token in range(len(odds)):
             odds[token] = math.exp(LOWEST_GAIN * (scores[trial, token] - top))
         chance[0] = predicted = belief[0] / len(odds)
@@ -47,6 +49,8 @@ def surprise_by_run(scores: Array, targets: Array, belief: Array, lengths: Array
     bits, start = np.empty(len(targets), np.float32), 0
     for length in lengths:
         run = slice(start, start + length)
-        bits[run] = calibrated_surprise(scores[run], targets[run], belief.copy())
+        # One by one, since assigning to a slice takes Numba two seconds to compile.
+        for n, value in enumerate(calibrated_surprise(scores[run], targets[run], belief.copy())):
+            bits[start + n] = value
         start += length
     return bits

@@ -15,7 +15,7 @@ def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     """Like `njit(cache=True)`, with a cache that is never stale, damaged or required."""
 
     def compile_on_first_use(function: Callable[..., Any]) -> Any:
-        dispatcher: Any = njit(**options)(function)
+        dispatcher: Any = njit(no_cfunc_wrapper=True, **options)(function)
         with suppress(RuntimeError, OSError):  # nowhere to write
             dispatcher._cache = _Cache(function)
         return dispatcher

@@ -65,6 +65,8 @@ def in_effect(values: Flat, schedule: Schedule, settings: Settings) -> Flat:
     slots = len(schedule.awake[0].items[0]) if episodes else settings.replay.span + 1
     sleeps = bool(sleep.replays and schedule.nights)
     plastic, record = sleeps or settings.wake.plasticity, settings.record
+    has_rules = any(rules.statements(getattr(model, key)) for key in rules.RULES)
+    has_rules &= bool(model.changed or stdp.a_plus or stdp.a_minus)
     idle_if = {
         ("replay.span",): episodes,
         ("sleep.", "record.snapshots"): not sleeps,
@@ -72,7 +74,7 @@ def in_effect(values: Flat, schedule: Schedule, settings: Settings) -> Flat:
         ("stdp.",): not plastic and not model.changed,
         ("sleep.cued", "sleep.cued_label"): sleep.cue_bias == 1,
         ("sleep.downscaling_steps",): not sleep.downscaling,
-        ("wake.plasticity",): not any(rules.statements(getattr(model, k)) for k in rules.RULES),
+        ("wake.plasticity",): not has_rules,
         ("stdp.tau_plus_ms",): not stdp.a_plus and not model.changed,
         ("stdp.tau_minus_ms",): not stdp.a_minus and not model.changed,
         ("hippocampus.tau_pace_ms",): not cell.pace_peak and not model.changed,

@@ -80,6 +80,10 @@ class Engine(Protocol):
     @weights.setter
     def weights(self, weights: Array) -> None: ...
 
+    @property
+    def assembly_weights(self) -> Array:
+        """The same, as the mean for each pair of assemblies."""
+
     def play(self, plan: Plan, intrusions: bool = False) -> Spikes:
         """Run the events. Spikes are returned at wake, and in any state with `intrusions`."""
 
@@ -178,6 +182,9 @@ def _drive_steps(
 def interleaved(plans: Sequence[Plan]) -> Plan:
     """The first event of each plan, then the second of each, and so on."""
 
+    if len(plans) == 1:
+        return plans[0]
+
     def weave(name: str) -> Array:
         side_by_side = np.stack([getattr(plan, name) for plan in plans], axis=1)
         return side_by_side.reshape(len(plans) * len(plans[0]), *side_by_side.shape[2:])
@@ -207,7 +214,7 @@ def night_plans(
         events = min(BLOCK, sleep.replays - done)
         draws = choice.random(events) * odds[-1]
         # With even odds, the search has an answer in closed form.
-        even = np.ceil(draws).astype(int).clip(1) - 1
+        even = np.maximum(np.ceil(draws).astype(int) - 1, 0)
         drawn = even if sleep.cue_bias == 1 else np.searchsorted(odds, draws)
         kinds = memories[drawn]
         if sleep.shuffle:

@@ -35,14 +35,10 @@ class Recorder:
         """A snapshot, taken `after` a wake phase or so many of a night's replays."""
         if not self.by_assembly:
             return
-        code, weights = self.code, hippocampus.weights
-        rows = weights.reshape(code.assemblies, code.assembly, -1).sum(axis=1)
-        mean = rows.reshape(code.assemblies, -1, code.assembly) @ np.full(
-            code.assembly, code.assembly**-2
-        )
-        self._keep(snapshot=(after, night, replays), assembly_weight=mean.astype(np.float32))
+        means = hippocampus.assembly_weights.astype(np.float32, order="C")
+        self._keep(snapshot=(after, night, replays), assembly_weight=means)
         if self.by_cell:
-            self._keep(cell_weight=weights.astype(np.float32))
+            self._keep(cell_weight=hippocampus.weights.astype(np.float32))
 
     def begin(self, phase: str, events: int, asleep: bool, cue: int) -> None:
         """Start a phase whose events are given `cue` items.

@@ -64,8 +64,7 @@ def target(statement: str) -> str:
 
 def changes_weights_unasked(model: Brian2) -> bool:
     """Whether `w` can change outside the plasticity rules, and so at wake too."""
-    elsewhere = statements(f"{model.transmission}\n{model.synapse_rest}")
-    return "w" in map(target, elsewhere) or "dw" in words(model.synapse)
+    return _sets_weight(f"{model.transmission}\n{model.synapse_rest}\n{model.synapse}")
 
 
 def plastic_awake(settings: Settings) -> bool:
@@ -118,6 +117,11 @@ def ran_away(name: str) -> InputError:
         f"The brian2.* settings drive {name} to NaN or infinity. Look for a division by zero, "
         "growth without a bound, or a power or logarithm of a negative weight."
     )
+
+
+@lru_cache(maxsize=256)
+def _sets_weight(code: str) -> bool:
+    return any(re.match(r"w\s*[-+*/%]*=|dw\s*/\s*dt\b", line) for line in statements(code))
 
 
 @lru_cache(maxsize=256)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 from numpy.typing import ArrayLike
 
 from scaffold.core.errors import InputError
@@ -130,7 +131,7 @@ class Tempotron:
         return *taus, float(unit_current(*taus))
 
 
-@kernel(error_model="numpy", _nrt=False)
+@register_jitable(error_model="numpy", _nrt=False)
 def _find_peaks(
     time: Array,
     afferent: Array,

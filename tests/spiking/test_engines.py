@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -11,7 +12,7 @@ import scaffold
 from scaffold.spiking.code import FREE, Code
 from scaffold.spiking.engines.fast import FastEngine
 from scaffold.spiking.engines.standalone import Brian2Engine
-from scaffold.spiking.plan import BLOCK, NEVER, make_plan, timing
+from scaffold.spiking.plan import BLOCK, NEVER, downscaling, make_plan, timing
 
 from helpers import settings_for
 
@@ -22,24 +23,49 @@ NRT = Code("149", np.arange(1, 4), context=0, slots=7, assembly=4)
 WIDE = Code(
     "abcdefghijkl", np.arange(1, 13), context=0, slots=4, assembly=6
 )  # more than one vector
-SHAPES = {"episodes": (NRT, 0.5), "stream": (WIDE, 0.1)}
+# Its constants make it a soft bound, a power law, a window with an edge, a hard bound, and so on.
+ANY_RULE = {
+    "brian2.potentiation": """
+        room = clip(1 - w / w_max, 0, inf)  # a comment
+        w += a_plus * exp(-lag / tau_plus) * room**mu * int(lag < edge * ms or not asleep)
+    """,
+    "brian2.depression": """
+        w -= a_minus * exp(-lag / tau_minus) * (1 + k * abs(w)); w = clip(w, w_min, w_max)
+    """,
+    "brian2.post_before_pre": "w += back * a_plus * exp(-abs(lag) / tau_plus)",
+    "record.voltages": [0],
+}
+CONSTANTS = {
+    "w_max": (0.3, 0.02, 1e6),
+    "mu": (1, 0, 0.4),
+    "edge": (1e6, 12.5, 3.7, 25),
+    "k": (0, 5),
+    "w_min": (-1e6, 0, -0.05),
+    "back": (1, 0, -2),
+}
+SHAPES = {"episodes": (NRT, 0.5, {}), "stream": (WIDE, 0.1, {}), "rules": (WIDE, 0.1, ANY_RULE)}
 
 
-def assert_same(code, settings, weights, plans):
+def assert_same(code, settings, weights, plans, watched):
     fast, brian2 = FastEngine(code, settings), Brian2Engine(code, settings)
     fast.weights = brian2.weights = weights
     for plan, intrusions in plans:
+        if settings.record.voltages and intrusions:
+            ours, theirs = (engine.fork().voltages(plan[:3], watched) for engine in (fast, brian2))
+            np.testing.assert_allclose(ours, theirs, rtol=1e-9, atol=1e-9)
         ours, theirs = fast.play(plan, intrusions), brian2.play(plan, intrusions)
-        if intrusions or not plan.plastic:
-            np.testing.assert_array_equal(ours, theirs)
+        np.testing.assert_array_equal(ours, theirs)
+        for factor in downscaling(settings).values() if plan.asleep else ():
+            fast.scale(factor), brian2.scale(factor)
         np.testing.assert_allclose(fast.weights, brian2.weights, rtol=1e-11, atol=1e-12)
+    np.testing.assert_allclose(fast.assembly_weights, brian2.assembly_weights, atol=1e-11)
 
 
 @pytest.mark.compiled
 @pytest.mark.parametrize("shape", SHAPES)
 @given(seed=st.integers(0, 2**32), data=st.data())
 def test_same_spikes_and_weights_on_random_settings(shape, seed, data):
-    code, dt = SHAPES[shape]
+    code, dt, rules = SHAPES[shape]
     rng = np.random.default_rng(seed)
 
     def between(low, high):
@@ -48,9 +74,15 @@ def test_same_spikes_and_weights_on_random_settings(shape, seed, data):
     def one_of(*options):
         return data.draw(st.sampled_from(options))
 
+    drawn = {f"brian2.constants.{n}": one_of(*x) for n, x in CONSTANTS.items()} if rules else {}
     settings = settings_for(
         "mirror",
         {
+            **rules,
+            **drawn,
+            "wake.plasticity": one_of(0, 1, 0.3),
+            "sleep.downscaling": one_of(0, 0.2, 0.9),
+            "sleep.downscaling_steps": 2,
             "dt_ms": dt,
             "hippocampus.assembly": code.assembly,
             "hippocampus.tau_membrane_ms": between(1, 20),
@@ -82,7 +114,7 @@ def test_same_spikes_and_weights_on_random_settings(shape, seed, data):
         absent[np.arange(12)[:, None], kinds] = False
         plan = replace(plan, absent=absent)
         plans.append((replace(plan, backward=rng.random(12) < one_of(0, 0.5)), intrusions))
-    assert_same(code, settings, weights, plans)
+    assert_same(code, settings, weights, plans, rng.integers(code.cells, size=9))
 
 
 def assert_same_run(protocol, **choices):
@@ -112,6 +144,20 @@ def test_same_run_on_a_short_srtt_night():
     result = assert_same_run("srtt", subjects=1, conditions=["sleep"], settings=settings)
     assert result.weights(by="cell").shape == (2592, 2592)
     assert result.spikes().query("during == 'sleep'").intrusion.sum() > 100
+
+
+@pytest.mark.compiled
+def test_same_run_and_voltages_with_a_rule_downscaling_and_wake_plasticity():
+    wide = {"task.alphabet": 12, "task.length": 4, "hippocampus.assembly": 6, "dt_ms": 0.1}
+    short = {"task.training": 30, "task.retest": 10, "sleep.replays": 150, "stdp.a_plus": 0.3}
+    options = {"sleep.downscaling": 0.3, "sleep.downscaling_steps": 4, "wake.plasticity": 0.5}
+    constants = {f"brian2.constants.{name}": values[0] for name, values in CONSTANTS.items()}
+    settings = wide | short | options | ANY_RULE | constants | {"record.voltages": [200, 7, 280]}
+    choices = {"subjects": 1, "conditions": ["sleep"], "settings": settings, "workers": 1}
+    fast, brian2 = (scaffold.run("mirror", engine=e, **choices) for e in ("fast", "brian2"))
+    assert fast.summary.equals(brian2.summary)
+    assert fast.spikes().equals(brian2.spikes())
+    pd.testing.assert_frame_equal(fast.view().membrane(), brian2.view().membrane(), atol=1e-9)
 
 
 def scripted(engine, drives, weights=(), plastic=True, events=1, **chosen):
@@ -154,9 +200,8 @@ def test_an_intrusion_depresses_and_is_not_transmitted(engine):
     wrong, free = 6 * 12 + 4, 5 * 12
     spikes, change = scripted(engine, {0: 10, 72: 10}, {(0, wrong): 2, (wrong, free): 50})
     step = first_step_at_threshold(2, 10)
-    assert list(zip(spikes.step, spikes.cell, spikes.intrusion, strict=True)) == [
-        (10, 0, False), (step, wrong, True), (160, 72, False),
-    ]  # fmt: skip
+    found = list(zip(spikes.step, spikes.cell, spikes.intrusion, strict=True))
+    assert found == [(10, 0, False), (step, wrong, True), (160, 72, False)]
     assert change[0, wrong] == pytest.approx(-0.05 / 4 * np.exp(-(step - 10) * 0.5 / 40))
 
 
@@ -215,6 +260,42 @@ def test_the_users_brian2_is_left_alone():
         assert group.x[0] == pytest.approx(2)
     finally:
         b2.prefs.codegen.target = target
+
+
+TRACES = {
+    "brian2.synapse": """
+        w : 1
+        dx/dt = -x / (40 * ms) : 1 (event-driven)
+        dy/dt = -y / (40 * ms) : 1 (event-driven)
+    """,
+    "brian2.transmission": "I_lat_post += w; x += 1; w -= int(asleep) * back * y; w += creep",
+    "brian2.potentiation": "y += 1; w += a_plus * x",
+    "brian2.depression": "w -= a_minus * x",
+    "brian2.constants.back": 0,
+    "brian2.constants.creep": 0,
+}
+
+
+@pytest.mark.compiled
+def test_traces_rest_between_events_and_give_the_rules_that_they_stand_for():
+    drives, weights = {0: 10, 12: 10, 72: 10}, {(0, 76): 2}
+    for back in (0, 0.00125):
+        traced = TRACES | {"brian2.constants.back": back}
+        plain = {"brian2.post_before_pre": f"w -= {back} * exp(-lag / (40 * ms))"}
+        _, change = scripted(Brian2Engine, drives, weights, events=3, **traced)
+        _, expected = scripted(FastEngine, drives, weights, events=3, **plain)
+        np.testing.assert_allclose(change, expected, atol=1e-14)
+        assert change[0, 12] == pytest.approx(3 * 0.005 / 4 * np.exp(-12.5 / 40))
+        assert change[12, 0] == pytest.approx(-3 * back * np.exp(-12.5 / 40))
+
+
+@pytest.mark.compiled
+def test_weights_that_transmission_changes_awake_are_saved():
+    settings = TRACES | {"brian2.constants.creep": 1e-4, "task.held_out": 0, "task.retest": 9}
+    result = scaffold.run("nrt", subjects=1, conditions=["wake"], workers=1, settings=settings)
+    weights = result.weights("wake", snapshot=slice(None))
+    assert weights.after.values.tolist() == ["", "training", "retest"]
+    assert (np.diff(weights.sum(["pre", "post"])) > 0).all()
 
 
 def test_the_fast_engine_refuses_a_changed_model():

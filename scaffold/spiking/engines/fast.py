@@ -72,6 +72,12 @@ class FastEngine:
         transpose(np.ascontiguousarray(by_assembly, float), self._synapses.incoming)
         bound_all_weights(self._synapses)
 
+    @property
+    def assembly_weights(self) -> Array:
+        assemblies, pairs = self._code.assemblies, self._code.assembly**2
+        means = self._synapses.incoming.reshape(-1, pairs) @ np.full(pairs, 1 / pairs)
+        return means.reshape(assemblies, assemblies).T
+
     def scale(self, factor: float) -> None:
         self._synapses.incoming[:] *= factor
         bound_all_weights(self._synapses)

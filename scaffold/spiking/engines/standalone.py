@@ -153,6 +153,10 @@ class Brian2Engine:
     def weights(self, weights: Array) -> None:
         self._state = self._state | {("synapses", "w"): weights[self._code.lateral()]}
 
+    @property
+    def assembly_weights(self) -> Array:
+        return self.weights.reshape((self._code.assemblies, self._code.assembly) * 2).mean((1, 3))
+
     def scale(self, factor: float) -> None:
         self._state = self._state | {("synapses", "w"): self._state["synapses", "w"] * factor}
 
