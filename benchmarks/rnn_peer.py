@@ -8,18 +8,18 @@ import time
 
 import numpy as np
 import torch
-from scaffold.settings.baselines import Recurrent
 from torch import Tensor, nn
 
-from scaffold.baselines.chunked import ChunkedRnn
+import scaffold
+from scaffold.baselines.chunked import OnlineChunked
 from scaffold.baselines.network import TOKEN, Network
-from scaffold.baselines.rnn import NaiveRnn
+from scaffold.baselines.recurrent import Recurrent
+from scaffold.baselines.rnn import OnlineRnn
 from scaffold.core.schedule import Array
-from scaffold.core.seeds import Subject
-from scaffold.core.settings.shared import Settings
+from scaffold.running.job import Job
 from scaffold.tasks.srtt import Srtt
 
-Kind = type[NaiveRnn] | type[ChunkedRnn]
+KINDS = {"rnn": OnlineRnn, "chunked-rnn": OnlineChunked}
 
 UNITS = 30
 REPEATS = 10  # of our side, which is too quick to time once
@@ -28,10 +28,10 @@ TIMED = (2000, 10_000)  # tokens before and after sleep, in the paper's proporti
 CHECKED, TOLERANCE = (500, 500), 1e-4
 DEY = {"units": UNITS, "start": "final", "rate": 4e-4, "momentum": 0.95, "clip": 0}
 CASES = [
-    ("naive RNN, 30 units, window 1", NaiveRnn, {"rnn": DEY | {"window": 1}}),
-    ("naive RNN, 30 units, window 7", NaiveRnn, {"rnn": DEY | {"window": 7}}),
-    ("naive RNN, 30 units, window 8, clipped", NaiveRnn, {"rnn": {"units": UNITS}}),
-    ("chunked RNN, 30 units, window 1", ChunkedRnn, {"chunked": {"units": UNITS}}),
+    ("naive RNN, 30 units, window 1", "rnn", {"rnn": DEY | {"window": 1}}),
+    ("naive RNN, 30 units, window 7", "rnn", {"rnn": DEY | {"window": 7}}),
+    ("naive RNN, 30 units, window 8, clipped", "rnn", {"rnn": {"units": UNITS}}),
+    ("chunked RNN, 30 units, window 1", "chunked-rnn", {"chunked": {"units": UNITS}}),
 ]
 
 
@@ -94,19 +94,19 @@ def peer_loop(
     return torch.stack(logits).log_softmax(dim=1).numpy()
 
 
-def race(kind: Kind, settings: Settings, training: int, retest: int) -> tuple[float, float, float]:
+def race(job: Job, training: int, retest: int) -> tuple[float, float, float]:
     """Peer seconds, our seconds, and the largest difference between their log-probabilities."""
-    subject = Subject(seed=0, number=0)
+    kind, settings, subject = KINDS[job.learner.name], job.settings, job.subject
     schedule = Srtt(training=training, retest=retest).schedule(subject.rng("stimuli"))
 
     began = time.process_time()
     for _ in range(REPEATS):
-        learner = kind(schedule, settings, subject)
+        learner = kind(job.learner, schedule, settings, subject)
         ours = np.concatenate(learner.follow_schedule().scores)
     our_seconds = (time.process_time() - began) / REPEATS
 
-    fresh = kind(schedule, settings, subject)
-    peer = Peer(fresh.both_layers if isinstance(fresh, ChunkedRnn) else fresh.network)
+    fresh = kind(job.learner, schedule, settings, subject)
+    peer = Peer(fresh.both_layers if isinstance(fresh, OnlineChunked) else fresh.network)
     symbols = learner.symbols(learner.memory)
     days = [
         (range(training), fresh.optimiser.rate, False),
@@ -117,20 +117,17 @@ def race(kind: Kind, settings: Settings, training: int, retest: int) -> tuple[fl
     return time.process_time() - began, our_seconds, float(np.abs(ours - theirs).max())
 
 
-def compare() -> list[tuple[str, float, float]]:
-    """Each case's name, PyTorch's seconds and ours."""
+def main() -> None:
     torch.set_num_threads(1)
-    rows = []
-    for name, kind, changes in CASES:
-        settings = Settings(**changes)
-        *_, difference = race(kind, settings, *CHECKED)  # this also warms both up
+    print("\n| Work | PyTorch, s | Ours | Ratio |\n|---|--:|--:|--:|")
+    for name, learner, settings in CASES:
+        choices = {"learners": [learner], "conditions": ["sleep"], "subjects": 1}
+        job = scaffold.prepare("srtt", settings=settings, **choices).entries[0].job
+        *_, difference = race(job, *CHECKED)  # this also warms both up
         assert difference < TOLERANCE, f"{name}: log-probabilities differ by {difference:g}"
-        peer_seconds, our_seconds, _ = race(kind, settings, *TIMED)
-        rows.append((name, peer_seconds, our_seconds))
-    return rows
+        peer, own, _ = race(job, *TIMED)
+        print(f"| {name} | {peer:.2f} | {own:.4f} | {peer / own:,.0f} |", flush=True)
 
 
 if __name__ == "__main__":
-    for name, peer_seconds, our_seconds in compare():
-        ratio = peer_seconds / our_seconds
-        print(f"{name:40} {peer_seconds:6.2f} s {our_seconds * 1000:6.1f} ms {ratio:6.0f} ×")
+    main()

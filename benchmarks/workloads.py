@@ -1,62 +1,73 @@
 """The replay that both engines are timed on."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
-from scaffold.choices import settings_for
-from scaffold.core.seeds import Subject
-from scaffold.running.job import schedule_for
-from scaffold.spiking.code import FREE
-from scaffold.spiking.learner import Brain
-from scaffold.spiking.plan import BLOCK, make_plan, night_plans
+import scaffold
+from scaffold.core.schedule import Array
+from scaffold.core.settings.section import Flat
+from scaffold.core.settings.shared import Settings
+from scaffold.spiking.brain import Brain
+from scaffold.spiking.code import FREE, Code
+from scaffold.spiking.plan import BLOCK, Plan, make_plan
+from scaffold.spiking.readout import Tempotrons
+
+EVENTS = BLOCK
+MOST_SLEPT = 120_000
+
+
+class Work(NamedTuple):
+    settings: Settings
+    code: Code
+    weights: Array
+    plan: Plan
 
 
 @dataclass
 class Workload:
     name: str
-    target: float  # the least speed-up that we aim for
     protocol: str
-    chosen: dict = field(default_factory=dict)
+    chosen: Flat = field(default_factory=dict)
     asleep: bool = True
     slept: int = 0  # replays before the timed ones
     gain: float = 1  # multiplies the weights at that point
 
-    def prepare(self):
-        """The settings, the cells, their weights, and one block of events."""
-        subject = Subject(0, 0)
-        settings = settings_for(self.protocol, self.chosen | {"sleep.replays": self.slept})
-        schedule = schedule_for(settings, subject)
-        brain = Brain(schedule, settings, subject)
-        brain.experience.append(schedule.phases[0].items)
-        brain.sleep()
-        settings = settings_for(self.protocol, self.chosen | {"sleep.replays": BLOCK})
-        (plan,) = night_plans(*brain.memories(), settings, subject, night=2)
+    def prepare(self) -> Work:
+        before, after = self._brain(min(self.slept, MOST_SLEPT)), self._brain(EVENTS)
+        before.sleep()
+        (plan,) = after.plans(night=2)
         if not self.asleep:
             plan.kinds[:, -1] = FREE
-            plan = make_plan(plan.kinds, settings, np.random.default_rng(0), asleep=False)
-        return settings, brain.code, brain.hippocampus.weights * self.gain, plan
+            plan = make_plan(plan.kinds, after.settings, np.random.default_rng(0), asleep=False)
+        return Work(after.settings, after.code, before.hippocampus.weights * self.gain, plan)
+
+    def _brain(self, replays: int) -> Brain:
+        """Subject 0, after its first day."""
+        settings = self.chosen | {"sleep.replays": max(replays, 1), "record.subjects": 0}
+        choices = {"conditions": ["sleep"], "subjects": 1, "engine": "fast"}
+        job = scaffold.prepare(self.protocol, settings=settings, **choices).entries[0].job
+        schedule = job.settings.task.schedule(job.subject.rng("stimuli"))
+        brain = Brain(schedule, job.settings, job.subject, Tempotrons)
+        brain.experience.append(schedule.phases[0])
+        return brain
 
 
 FINE, STRONG = {"dt_ms": 0.1}, {"hippocampus.weight_sd": 0.15}
+SOFT = {
+    "brian2.potentiation": "w += a_plus * exp(-lag / tau_plus) * (1 - w / w_max)",
+    "brian2.constants.w_max": 0.5,
+}
 WORKLOADS = [
-    Workload("NRT night, dt 0.5 ms", 20, "nrt"),
-    Workload("NRT night, dt 0.1 ms", 75, "nrt", FINE),
-    Workload("NRT night, compression 1", 1000, "nrt", {"sleep.compression": 1}),
-    Workload("SRTT night, from its middle", 200, "srtt", slept=60_000),
-    Workload("NRT wake replay", 10, "nrt", asleep=False, slept=5000),
-    Workload("SRTT wake replay", 100, "srtt", asleep=False, slept=120_000),
-    *(
-        Workload(f"NRT night, compression {c}", 5, "nrt", {"sleep.compression": c})
-        for c in (20, 160, 320, 640)
-    ),
-    Workload("NRT night, initial weights × 30", 5, "nrt", STRONG),
-    Workload("NRT night, learned weights × 30", 5, "nrt", slept=5000, gain=30),
-    Workload("NRT wake replay, learned weights × 30", 5, "nrt", asleep=False, slept=5000, gain=30),
-    Workload(
-        "NRT night, compression 640, initial weights × 30",
-        5,
-        "nrt",
-        STRONG | {"sleep.compression": 640},
-    ),
+    Workload("NRT night", "nrt"),
+    Workload("NRT night, soft bound", "nrt", SOFT),
+    Workload("NRT night, dt 0.1 ms", "nrt", FINE),
+    *(Workload(f"NRT night, compression {c}", "nrt", {"sleep.compression": c}) for c in (1, 160)),
+    Workload("NRT night, initial weights × 30", "nrt", STRONG),
+    Workload("NRT night, learned weights × 30", "nrt", slept=5000, gain=30),
+    Workload("NRT wake replay", "nrt", asleep=False, slept=5000),
+    Workload("SRTT night, from its middle", "srtt", slept=60_000),
+    Workload("SRTT night, soft bound", "srtt", SOFT, slept=60_000),
+    Workload("SRTT wake replay", "srtt", asleep=False, slept=120_000),
 ]

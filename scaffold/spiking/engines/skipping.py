@@ -294,6 +294,7 @@ def play(
         if plastic or intrusions:
             total = intrude_and_learn(synapses, tables, work, spikes, planned, plastic)
         if wanted:
+            total = total if intrusions else spikes
             for n in range(total):
                 out[0, filled + n], out[1, filled + n] = event, work.step[n]
                 out[2, filled + n], out[3, filled + n] = work.cell[n], n >= spikes
