@@ -15,6 +15,18 @@ def to_neo(result: Result, condition: str = "sleep", subject: int = 0) -> Any:
     Each cell has a train, which spans only the events in which that cell was recorded.
     Its slot and item are annotations, and are in its name too, which is all that NWB keeps.
     Intrusions are not spikes, and are left out.
+
+    Args:
+        result: A run of the spiking learner. `record.events` and `record.cells` say what it keeps.
+        condition: Such as `sleep`.
+        subject: One of the first `record.subjects`.
+
+    Returns:
+        The block. Its times are in ms from the start of each phase.
+
+    Example:
+        >>> block = scaffold.to_neo(scaffold.run("nrt", settings={"record.cells": [72]}))
+        >>> block.segments[0].spiketrains
     """
     try:
         import neo

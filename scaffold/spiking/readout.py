@@ -42,19 +42,48 @@ class Readout:
     """Derive from this for a readout of your own, and write `predict` and `learn`.
 
     It never gets an answer before it has predicted it. A probe gets a deep copy.
+
+    Args:
+        code: The hippocampus's layout, with the number of `cells` and the `tokens`.
+        settings: All of the subject's, as in `settings.readout.rate`.
+        subject: The source of any randomness, as in `subject.rng("a purpose")`.
+
+    Example:
+        >>> class Tally(Readout):
+        ...     def __init__(self, code, settings, subject):
+        ...         self.weights = np.zeros((code.cells, len(code.tokens)))
+        ...
+        ...     def predict(self, time_ms, cell):
+        ...         return self.weights[cell].sum(axis=0)
+        ...
+        ...     def learn(self, time_ms, cell, answer):
+        ...         self.weights[cell, answer] += 1
+        >>> class Tallying(scaffold.Spiking):
+        ...     readout = Tally
     """
 
     weights: Array | None = None  # (cell, token), if it has such; they are then saved and restored
 
     def __init__(self, code: Code, settings: Settings, subject: Subject) -> None:
-        """`code` has the number of `cells` and the `tokens`."""
+        """Called once for each subject."""
 
     def predict(self, time_ms: Array, cell: Array) -> Array:
-        """A score for each token, from the spikes of one event."""
+        """A score for each token, from the spikes of one event. The highest is the prediction.
+
+        Args:
+            time_ms: Of each spike in order, in ms from the start of the event.
+            cell: That fired it. Cells are numbered by slot, then item, then place in the assembly.
+        """
         raise NotImplementedError
 
     def learn(self, time_ms: Array, cell: Array, answer: int) -> None:
-        """Learn that these spikes call for that token."""
+        """Learn that these spikes call for that token.
+
+        Args:
+            time_ms: As for `predict`.
+            cell: As for `predict`.
+            answer: The right token, as an index into `code.tokens`.
+        """
         raise NotImplementedError
 
     @classmethod

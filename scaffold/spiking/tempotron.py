@@ -19,7 +19,16 @@ THRESHOLD = 1.0
 
 
 class Patterns(NamedTuple):
-    """Trials of input spikes. Trial n has spikes `bounds[n]` to `bounds[n + 1]`, in time order."""
+    """Trials of input spikes. `Patterns.of` is the easy way to make them.
+
+    Attributes:
+        bounds: Trial n has the spikes from `bounds[n]` to before `bounds[n + 1]`, in time order.
+        time_ms: Of each spike, in ms from the start of its trial.
+        afferent: The input that each spike comes through, from 0.
+
+    Example:
+        >>> Patterns(np.array([0, 2]), np.array([10.0, 12.0]), np.array([0, 1]))
+    """
 
     bounds: Array
     time_ms: Array
@@ -27,7 +36,14 @@ class Patterns(NamedTuple):
 
     @staticmethod
     def of(trials: Iterable[tuple[ArrayLike, ArrayLike]]) -> "Patterns":
-        """From (spike times, afferents) for each trial, in any order."""
+        """Patterns from lists of spikes, which may be in any order.
+
+        Args:
+            trials: For each, its spike times, in ms or as a Brian2 quantity, and their afferents.
+
+        Example:
+            >>> together_then_apart = Patterns.of([([10, 12], [0, 1]), ([10, 60], [0, 1])])
+        """
         pairs = [
             (np.asarray(plain(time, "time_ms"), float), np.asarray(cell, np.int32))
             for time, cell in trials
@@ -40,6 +56,15 @@ class Patterns(NamedTuple):
         return Patterns(np.cumsum([0, *sizes]), time[order], afferent[order])
 
     def trials(self, start: int, stop: int) -> "Patterns":
+        """Some of the trials.
+
+        Args:
+            start: The first, from 0.
+            stop: The one after the last.
+
+        Example:
+            >>> held_out = patterns.trials(300, 400)
+        """
         return self._replace(bounds=self.bounds[start : stop + 1])
 
 
@@ -54,12 +79,22 @@ class Response(NamedTuple):
 class Tempotron:
     """Neurons that learn to reach threshold 1 on some spike patterns and not on others.
 
-    One spike through a weight of 1 gives a peak of 1. With `shunt`, a neuron ignores input that
-    comes after it has fired, as in the original. With a `margin`, it learns until it clears
-    the threshold, or stays below it, by that much.
+    One spike through a weight of 1 gives a peak of 1.
+
+    Args:
+        weights: The initial ones, as (afferent, neuron), or (afferent,) for one neuron. Learning
+            changes a copy of them, which is the attribute `weights`.
+        tau_ms: The membrane's time constant, in ms.
+        tau_synapse_ms: The synaptic current's, in ms.
+        shunt: Whether a neuron ignores input that comes after it has fired, as in the original.
+        momentum: The share of a neuron's last change that is added to its next.
+        margin: It learns until it clears the threshold, or stays below it, by this much.
+
+    Example:
+        >>> neuron = Tempotron([0.1, 0.1], tau_ms=10, tau_synapse_ms=2.5, shunt=True)
     """
 
-    weights: Array  # (afferent, neuron); learning changes them in place
+    weights: Array
     tau_ms: float = 15.0
     tau_synapse_ms: float = 3.75
     shunt: bool = False
@@ -76,7 +111,15 @@ class Tempotron:
             raise InputError("A Tempotron's time constants must be positive and finite.")
 
     def respond(self, patterns: Patterns, window: tuple[float, float]) -> Response:
-        """The highest voltage within the window, in ms, and when it comes."""
+        """Each neuron's highest voltage on each trial, and when it comes. Nothing is learnt.
+
+        Args:
+            patterns: The input spikes.
+            window: When the peak may come: its opening and its close, in ms.
+
+        Example:
+            >>> fired = neuron.respond(patterns, window=(0, 100)).peak >= 1
+        """
         return self.learn(patterns, False, 0.0, window)
 
     def learn(
@@ -88,8 +131,18 @@ class Tempotron:
     ) -> Response:
         """Respond to each trial in turn, then correct the neurons that were wrong.
 
-        `should_fire` is (trial, neuron), or (trial,) for one neuron. `rate`, and when the
-        window opens, may vary by trial.
+        Args:
+            patterns: The input spikes.
+            should_fire: As (trial, neuron), or (trial,) for one neuron.
+            rate: The largest change that one spike can make to its weight. It may vary by trial.
+            window: When the peak may come: its opening, which may vary by trial, and its close,
+                in ms.
+
+        Returns:
+            The response to each trial before it was learnt from.
+
+        Example:
+            >>> neuron.learn(patterns, should_fire=[True, False], rate=0.01, window=(0, 100))
         """
         opens, closes = plain(window, "window_ms")
         shape = (len(patterns.bounds) - 1, self.weights.shape[1])
@@ -120,7 +173,16 @@ class Tempotron:
         return response
 
     def voltage(self, patterns: Patterns, trial: int, time_ms: Array) -> Array:
-        """The (time, neuron) voltage on one trial, without shunting."""
+        """The voltage on one trial as (time, neuron), without shunting.
+
+        Args:
+            patterns: The input spikes.
+            trial: Its number, from 0.
+            time_ms: An array of the times wanted, in ms.
+
+        Example:
+            >>> neuron.voltage(patterns, 0, np.linspace(0, 100, 500))
+        """
         spikes = slice(*patterns.bounds[trial : trial + 2])
         lags = np.maximum(plain(time_ms, "time_ms")[:, None] - patterns.time_ms[spikes], 0)
         tau, tau_synapse, unit = self._psp_shape()
