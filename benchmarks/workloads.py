@@ -51,6 +51,7 @@ class Workload:
         schedule = job.settings.task.schedule(job.subject.rng("stimuli"))
         brain = Brain(schedule, job.settings, job.subject, Tempotrons)
         brain.experience.append(schedule.phases[0])
+        brain.recruits.met[:] = True
         return brain
 
 

@@ -48,7 +48,9 @@ def main():
                 row[f"{measure}_{condition}"] = mean
             effect = values.sleep - values.wake
             row[f"{measure}_effect"] = effect.mean()
-            row[f"{measure}_effect_low"], row[f"{measure}_effect_high"] = statistics.interval(effect)
+            row[f"{measure}_effect_low"], row[f"{measure}_effect_high"] = statistics.interval(
+                effect
+            )
         reached = last.groupby("condition").trials_to_criterion.count()
         rows.append(row | reached.add_prefix("reached_").to_dict())
     panels[0].set_yticks(range(len(VARIANTS)), VARIANTS)

@@ -14,8 +14,10 @@ from scaffold.core.sources import hash_files, source_files
 def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     """Like `njit(cache=True)`, with a cache that is never stale, damaged or required."""
 
+    options.setdefault("no_cfunc_wrapper", True)  # which nothing calls, and takes time to compile
+
     def compile_on_first_use(function: Callable[..., Any]) -> Any:
-        dispatcher: Any = njit(no_cfunc_wrapper=True, **options)(function)
+        dispatcher: Any = njit(**options)(function)
         with suppress(RuntimeError, OSError):  # nowhere to write
             dispatcher._cache = _Cache(function)
         return dispatcher

@@ -12,6 +12,8 @@ The members of an assembly are followed four at a time, in the lanes of a vector
 last member hold other weights, which they ignore and leave as they are.
 """
 
+from typing import Any
+
 import numpy as np
 
 from scaffold.core.kernels import kernel
@@ -32,16 +34,25 @@ from scaffold.spiking.engines.learning import bound_weights, pair, pair_reversed
 from scaffold.spiking.engines.state import OPTIONS, Event, Synapses, Tables, Work, at, inlined
 from scaffold.spiking.plan import NEVER
 
+ZERO: Any = np.int64(0)  # for a literal 0, Numba would compile a function a second time
 CACHED_WEIGHTS = 100_000  # about as many as stay close to the CPU
 
 
 @inlined
 def first_crossings(
-    weights: Array, tables: Tables, work: Work, spikes: int, onset: int, start: int, first: int
+    weights: Array,
+    tables: Tables,
+    work: Work,
+    spikes: int,
+    own: range,
+    onset: int,
+    start: int,
+    first: int,
 ) -> None:
     """When each of four cells, from member `first` on, is first at threshold.
 
     Each is followed from `start` to before its `work.stop`. The answers go to `work.crossing`.
+    The `own` cells of their slot do not connect to them, so those spikes are no reason to pause.
     """
     stop, crossing = load(work.stop, (first,)), spread(float(NEVER))
     if start >= highest(stop):
@@ -58,6 +69,8 @@ def first_crossings(
 
     now = start
     while True:
+        while arrived < spikes and own.start <= work.cell[at(arrived)] < own.stop:
+            arrived += 1
         until = work.step[at(arrived)] if arrived < spikes else NEVER
         pace = pace_ahead = pace_current = 0.0
         if now < onset:
@@ -165,7 +178,7 @@ def settle(synapses: Synapses, tables: Tables, work: Work, event: Event) -> int:
     slots, members = drive.shape
     per_slot, steps = len(synapses.incoming) // slots, tables.edges[-1]
     work.stale[:] = -1
-    spikes, unsettled = np.int64(0), True
+    spikes, unsettled = ZERO, True
     while unsettled:
         unsettled = False
         for place in range(slots):
@@ -181,7 +194,7 @@ def settle(synapses: Synapses, tables: Tables, work: Work, event: Event) -> int:
             high = low + (per_slot if free else 1)
             if free:
                 screen(synapses.envelope, tables, work, spikes, event, low, high)
-            changed = NEVER
+            changed, own = NEVER, range(slot * per_slot * members, (slot + 1) * per_slot * members)
             for assembly in range(low, high):
                 start, stop = onset, steps
                 if free:
@@ -194,7 +207,7 @@ def settle(synapses: Synapses, tables: Tables, work: Work, event: Event) -> int:
                     work.stop[member] = due if work.fired_at[at(cells + member)] > since else 0
                 for first in range(0, members, DOUBLE_LANES):
                     weights = synapses.incoming[at(assembly)]
-                    first_crossings(weights, tables, work, spikes, onset, start, first)
+                    first_crossings(weights, tables, work, spikes, own, onset, start, first)
                 for member in range(members):
                     step, before = int(work.crossing[member]), work.fired_at[at(cells + member)]
                     if not free and onset + drive[slot, member] < steps:
@@ -218,7 +231,7 @@ def intrude_and_learn(
     assemblies, _, members = synapses.incoming.shape
     kinds, slots, total = event.kinds, len(event.kinds), spikes
     per_slot = assemblies // slots
-    screen(synapses.envelope, tables, work, spikes, event, np.int64(0), assemblies)
+    screen(synapses.envelope, tables, work, spikes, event, ZERO, assemblies)
     for slot in range(slots):
         if kinds[slot] < 0:
             continue
@@ -234,7 +247,7 @@ def intrude_and_learn(
             if start < stop:
                 work.stop[:members] = stop
                 for first in range(0, members, DOUBLE_LANES):
-                    first_crossings(weights, tables, work, spikes, onset, start, first)
+                    first_crossings(weights, tables, work, spikes, own, onset, start, first)
                 if plastic:
                     touched = pair(weights, tables.depression, work, spikes, own)
                 for member in range(members):

@@ -167,7 +167,8 @@ class Brian2Engine:
         with self._run(plan) as (model, read):
             monitors = [model.spikes, model.intrusions] if intrusions else [model.spikes]
             if plan.asleep and not intrusions:
-                return Spikes(*np.empty((3, 0), np.int32), np.empty(0, bool))
+                none = np.empty(0, np.int32)
+                return Spikes(none, none, none, none.astype(bool))
             time = np.concatenate([read(monitor, "t") for monitor in monitors])
             cells = [read(monitor, "i") for monitor in monitors]
         event, step = np.divmod(np.rint(time * 1000 / plan.dt_ms).astype(np.int64), plan.steps)

@@ -15,7 +15,8 @@ OPTIONS: dict[str, Any] = {
     "fastmath": {"contract", "nnan", "nsz"},
 }
 # Without wrappers for calls from Python, which would take most of the time to compile.
-inlined = njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS)
+INNER: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+inlined = njit(forceinline=True, **INNER, **OPTIONS)
 at = np.uint64  # an unsigned index spares Numba its check for a negative one
 
 

@@ -15,7 +15,7 @@ from numba import cfunc, njit, types
 from scaffold.core.lanes import DOUBLE_LANES
 from scaffold.core.schedule import Array
 from scaffold.spiking import rules
-from scaffold.spiking.engines.state import Rule
+from scaffold.spiking.engines.state import INNER, Rule
 from scaffold.spiking.rules import LARGEST
 
 TINY = 1e-150  # zeroed, because subnormal numbers are slow
@@ -65,8 +65,8 @@ def _split(expression: str) -> tuple[str, list[Any]]:
 @cache
 def _compiled(remainder: str, terms: int) -> Any:
     """Code that changes four weights. It returns whether one ran away, and leaves that as it is."""
-    options: dict[str, Any] = {"error_model": "numpy", "no_cpython_wrapper": True}
-    rule = njit(**options)(eval(f"lambda w, table, row: {remainder}", dict(rules.FUNCTIONS)))
+    function = eval(f"lambda w, table, row: {remainder}", dict(rules.FUNCTIONS))
+    rule = njit(error_model="numpy", **INNER)(function)
 
     @cfunc(types.int32(*[types.CPointer(types.float64)] * 3), error_model="numpy")
     def change(weights: Array, lags: Array, table: Array) -> int:

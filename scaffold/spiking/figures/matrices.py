@@ -199,7 +199,7 @@ def _runs(matrix: xr.DataArray, side: str) -> tuple[np.ndarray, list[str]]:
 
 def _draw(matrix: xr.DataArray, limit: float, ax: Axes, label_rows: bool = True) -> Any:
     rows, columns = matrix.shape
-    width, height = ax.bbox.size * 72 / ax.figure.dpi - _longest_label(matrix) / 2
+    width, height = np.array(ax.bbox.size) * 72 / ax.figure.dpi - _longest_label(matrix) / 2
     image = ax.imshow(
         _pooled(matrix.values),
         cmap="RdBu_r",
