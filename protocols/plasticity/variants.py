@@ -46,11 +46,8 @@ def main():
                 ax.plot([low, high], [place + offset] * 2, **look)
                 ax.plot(mean, place + offset, "o", label=None if place else condition, **look)
                 row[f"{measure}_{condition}"] = mean
-            effect = values.sleep - values.wake
-            row[f"{measure}_effect"] = effect.mean()
-            row[f"{measure}_effect_low"], row[f"{measure}_effect_high"] = statistics.interval(
-                effect
-            )
+            effect = statistics.paired_effect(last, measure).iloc[0]
+            row |= effect[["mean", "low", "high"]].add_prefix(f"{measure}_effect_").to_dict()
         reached = last.groupby("condition").trials_to_criterion.count()
         rows.append(row | reached.add_prefix("reached_").to_dict())
     panels[0].set_yticks(range(len(VARIANTS)), VARIANTS)

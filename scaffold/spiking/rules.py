@@ -107,7 +107,7 @@ def new_weight(rule: str, constants: Collection[str]) -> str:
 
 def check(model: Brian2) -> None:
     """Hold the rules of the fast engine to Brian2's standards, units above all."""
-    for key in set(model.changed) & set(RULES):
+    for key in RULES if model.changed else ():
         if fault := _fault(getattr(model, key), tuple(model.constants)):
             raise InputError(f"Brian2 rejects brian2.{key}: {fault}")
 

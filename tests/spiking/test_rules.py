@@ -103,7 +103,7 @@ def test_auto_says_why_it_takes_brian2(caplog, key, text, reason):
         ({"potentiation": "w += lag"}, "have units"),
         ({"potentiation": "w += exp(1, 2)"}, "Brian2 rejects"),
         ({"potentiation": "w += w if lag else"}, "made of statements"),
-        ({"potentiation": "w += a_plus * 2", "constants.a_plus": 1}, "is taken"),
+        ({"constants.a_plus": 1}, "is taken"),
         ({"potentiation": "w += ms", "constants.ms": 1}, "Brian2 rejects"),
         ({"potentiation": "w += a_plus * w**0.5"}, "NaN or infinity"),
         ({"potentiation": "w *= 1e10"}, "NaN or infinity"),
