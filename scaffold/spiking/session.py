@@ -88,20 +88,28 @@ class Session:
 
     def _play(self, plan: Plan, first: int) -> Trials:
         """Replay, and have the readout respond, for the trials from `first` on."""
-        each = len(self.roles)
-        self.brain.recorder.membrane(self.hippocampus, plan, first, each, self.question)
-        spikes = self.hippocampus.play(plan)
+        each, recorder = len(self.roles), self.brain.recorder
         trials = np.arange(first, first + len(plan) // each)
+        recorder.membrane(self.hippocampus, plan, first, each, self.question)
+        # Intrusions do something only where they change weights, and are recorded only there.
+        watched = bool(self.plasticity and (recorder.cells or trials[-1] >= recorder.whole_from))
+        spikes = self.hippocampus.play(plan, watched)
+        recorder.spikes(asked := self._questions(spikes), first)
+        if watched:
+            spikes, asked = spikes.where(~spikes.intrusion), asked.where(~asked.intrusion)
         responses = self._respond(self._events(plan, spikes, trials), first)
-        asked = spikes.where(spikes.event % each == self.question) if each > 1 else spikes
-        asked = asked._replace(event=asked.event // each)
-        self.brain.recorder.spikes(asked, first)
         completed = completion(asked, self.truth[trials], self.brain.code, self.cue)
         columns = {name: values[self.question :: each] for name, values in responses.items()}
         columns["completion"] = completed[:, -1] if self.brain.schedule.cue is None else completed
         for place, cue in enumerate(self.guesses):
             columns[f"guess_{cue}"] = sole(self.readout.sure_of(responses["scores"][place::each]))
         return columns
+
+    def _questions(self, spikes: Spikes) -> Spikes:
+        """Those of each trial's question, with the trial as their event."""
+        each = len(self.roles)
+        asked = spikes.where(spikes.event % each == self.question) if each > 1 else spikes
+        return asked._replace(event=asked.event // each)
 
     def _events(self, plan: Plan, spikes: Spikes, trials: Array) -> Events:
         bounds = np.searchsorted(spikes.event, np.arange(len(plan) + 1, dtype=spikes.event.dtype))

@@ -36,6 +36,7 @@ OTHER = {
     "readout.margin": 0.3,
     "hippocampus.context": 2,
     "sleep.fragment": 3,
+    "sleep.downscaling": 0.5,
     "record.max_cells": 1,
     "record.snapshots": 2,
     "rnn.layers": 2,

@@ -69,7 +69,8 @@ def test_voltages_reach_threshold_at_each_spike_that_was_not_forced():
     forced = (at_spikes.time_ms == 12.5 * at_spikes.slot + 5) & (at_spikes.slot < cues)
     assert len(at_spikes) == len(spikes) and (~forced).sum() > 100 and spikes.intrusion.any()
     assert (at_spikes.voltage[~forced] >= 1).all()
-    crossings = samples.query("voltage >= 1").groupby(["during", "event", "cell"]).time_ms.min()
+    plastic = samples[~samples.during.str.contains("held")]  # a probe's intrusions do nothing
+    crossings = plastic.query("voltage >= 1").groupby(["during", "event", "cell"]).time_ms.min()
     noted = spikes.groupby(["during", "event", "cell"]).time_ms.min()
     assert (noted[crossings.index] <= crossings).all()
 

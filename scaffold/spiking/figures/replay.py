@@ -125,6 +125,7 @@ def membrane(
     """The cells of `record.voltages` in one event. Dots are spikes, and crosses are intrusions.
 
     A dot below threshold is a spike that replay forced. Voltage is not reset after a spike.
+    At wake, intrusions are marked only with `wake.plasticity`, as they do nothing otherwise.
 
     Args:
         result: A run.
