@@ -170,7 +170,7 @@ def _tables(
     pulse = cell.pace_peak * unit_current(tau, cell.tau_pace_ms)
     pace = flushed(pulse * psp(time, tau, cell.tau_pace_ms))
     lateral_psp = flushed(psp(time, tau, cell.tau_lateral_ms))
-    edges = np.array([*onsets, steps], np.int32)
+    edges = np.array([*onsets, steps], np.int64)
     # [epoch, place in time]: the most that a slot's pacing pulse gives during the epoch.
     paced = np.array(
         [

@@ -184,7 +184,7 @@ def settle(synapses: Synapses, tables: Tables, work: Work, event: Event) -> int:
         for place in range(slots):
             slot, onset = (
                 slots - 1 - place if event.backward else place,
-                np.int64(tables.edges[place]),
+                tables.edges[place],
             )
             since, work.stale[slot] = work.stale[slot], NEVER
             if since == NEVER:
@@ -235,7 +235,7 @@ def intrude_and_learn(
     for slot in range(slots):
         if kinds[slot] < 0:
             continue
-        onset = np.int64(tables.edges[slots - 1 - slot if event.backward else slot])
+        onset = tables.edges[slots - 1 - slot if event.backward else slot]
         own = range(slot * per_slot * members, (slot + 1) * per_slot * members)
         for assembly in range(slot * per_slot, (slot + 1) * per_slot):
             remembered = assembly == slot * per_slot + kinds[slot]
