@@ -182,10 +182,7 @@ def settle(synapses: Synapses, tables: Tables, work: Work, event: Event) -> int:
     while unsettled:
         unsettled = False
         for place in range(slots):
-            slot, onset = (
-                slots - 1 - place if event.backward else place,
-                tables.edges[place],
-            )
+            slot, onset = slots - 1 - place if event.backward else place, tables.edges[place]
             since, work.stale[slot] = work.stale[slot], NEVER
             if since == NEVER:
                 continue
