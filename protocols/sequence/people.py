@@ -24,7 +24,7 @@ ARMS = {  # learner, model, settings
     "rnn": ("rnn", None, {}),
     "chunked-rnn": ("chunked-rnn", None, {}),
 }
-TUNED_ON = 6  # the first participants of the SRTT, which are all that fit_people.py sees
+LEFT_OUT = slice(2, None, 3)  # the participants that fit_people.py does not fit to
 
 
 def srtt(file):
@@ -49,7 +49,7 @@ def added(task):
 def main(srtt_file, asrt_file):
     many = added(srtt(srtt_file))
     groups = {
-        "SRTT, participants not tuned on": many[TUNED_ON:],
+        "SRTT, participants left out of the fit": many[LEFT_OUT],
         "SRTT, all participants": many,
         "Alternating SRTT, one participant": added(asrt(asrt_file)),
     }

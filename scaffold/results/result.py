@@ -1,7 +1,7 @@
 """The result of a run or a sweep."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -232,7 +232,7 @@ class Result:
         self,
         condition: str = "sleep",
         subject: int | None = 0,
-        by: Literal["assembly", "cell"] = "assembly",
+        by: Literal["assembly", "cell", "item", "lag"] | Callable[..., Any] = "assembly",
         snapshot: int | slice = -1,
         at: Any = None,
     ) -> xr.DataArray:
@@ -241,8 +241,10 @@ class Result:
         Args:
             condition: Such as `sleep`.
             subject: Its number, or None for the mean over subjects.
-            by: The mean for each pair of assemblies, or every cell's weight.
-            snapshot: 0 is before any sleep and -1 after the last. A slice gives several.
+            by: `cell` for every weight. For means: `assembly`, `item` (which pools contexts), `lag`
+                (which gives lag, pre and post by item), or a function from an assembly's slot and
+                tokens to its group, or to None.
+            snapshot: 0 is before any sleep and -1 the last. A slice gives several.
             at: For a sweep, which keeps subject 0's last weights: a value of its first axis.
 
         Example:

@@ -61,7 +61,7 @@ def check(schedule: Schedule, settings: Settings) -> None:
 def in_effect(values: Flat, schedule: Schedule, settings: Settings) -> Flat:
     """The hippocampus's settings, less those that the others or the schedule make meaningless."""
     cell, sleep, stdp, model = settings.hippocampus, settings.sleep, settings.stdp, settings.brian2
-    episodes = schedule.cue is not None
+    episodes, replay = schedule.cue is not None, settings.replay
     slots = len(schedule.awake[0].items[0]) if episodes else settings.replay.span + 1
     sleeps = bool(sleep.replays and schedule.nights)
     plastic, record = sleeps or settings.wake.plasticity, settings.record
@@ -80,6 +80,7 @@ def in_effect(values: Flat, schedule: Schedule, settings: Settings) -> Flat:
         ("hippocampus.tau_pace_ms",): not cell.pace_peak and not model.changed,
         ("hippocampus.weight_sd", "readout.weight_"): cell.start_from and not cell.context,
         ("replay.jitter_ms", "replay.earliest_ms"): settings.replay.failure == 1,
+        ("replay.earliest_ms",): not replay.jitter_ms and replay.earliest_ms <= replay.drive_ms,
         ("record.max_cells", "record.events", "record.cells"): not record.subjects,
         ("record.voltages",): not (record.subjects and record.events),
     }

@@ -125,7 +125,12 @@ class Tempotrons(Readout):
         )
         weights += options.weight_mean / code.assembly
         self.neurons = Tempotron(
-            weights, options.tau_ms, options.tau_synapse_ms, margin=options.margin
+            weights,
+            options.tau_ms,
+            options.tau_synapse_ms,
+            margin=options.margin,
+            forgetting=options.forgetting,
+            resting_weight=options.weight_mean / code.assembly,
         )
         self.weights = self.neurons.weights
 
@@ -135,7 +140,7 @@ class Tempotrons(Readout):
         if options.window != "after-cue":
             del values["open_ms"]
         if not (options.rate or options.review_rate):
-            del values["rate_trials"], values["margin"]
+            del values["rate_trials"], values["margin"], values["forgetting"]
         return {f"readout.{name}": value for name, value in values.items()}
 
     def respond(self, events: Events) -> Trials:

@@ -12,11 +12,12 @@ from scaffold.core.schedule import Array
 from scaffold.spiking.code import Code, items_of
 
 if TYPE_CHECKING:
+    from scaffold.results.result import Result
     from scaffold.spiking.views import Recordings
 
 
 class Earlier:
-    """One subject of a saved run. `source` is FOLDER for its sleep, or FOLDER#CONDITION."""
+    """One subject of a saved run. `source` is FOLDER[#[LEARNER/]CONDITION]; by default sleep."""
 
     def __init__(self, source: str, code: Code, subject: int) -> None:
         recordings, condition = _open(source)
@@ -60,18 +61,26 @@ def fingerprint(source: str) -> dict[str, str]:
 
 
 def _open(source: str) -> tuple["Recordings", str]:
-    folder, _, condition = source.partition("#")
+    from scaffold.spiking.views import Recordings  # needs xarray, which workers otherwise skip
+
+    folder, _, which = source.partition("#")
+    learner, _, condition = which.rpartition("/")
     path = Path(folder, "run.nc")
-    return _load(folder, path.stat().st_mtime_ns if path.exists() else 0), condition or "sleep"
+    result = _load(folder, path.stat().st_mtime_ns if path.exists() else 0)
+    kept = {node.path.split("/")[1] for node in result.tree.subtree if node.name == "cells"}
+    if len(kept) > 1 and not learner:
+        raise InputError(
+            f"{folder} has the weights of {', '.join(sorted(kept))}. Say whose, as in "
+            f"hippocampus.start_from = '{folder}#{min(kept)}/sleep'."
+        )
+    return Recordings(result, learner or None), condition or "sleep"
 
 
 @lru_cache(maxsize=1)
-def _load(folder: str, modified: int) -> "Recordings":
-    # These need xarray, which workers otherwise skip.
+def _load(folder: str, modified: int) -> "Result":
     from scaffold.results.result import Result
-    from scaffold.spiking.views import Recordings
 
-    return Recordings(Result.read(folder))
+    return Result.read(folder)
 
 
 @lru_cache(maxsize=4)

@@ -89,6 +89,9 @@ class Tempotron:
         shunt: Whether a neuron ignores input that comes after it has fired, as in the original.
         momentum: The share of a neuron's last change that is added to its next.
         margin: It learns until it clears the threshold, or stays below it, by this much.
+        forgetting: The share of the way back to `resting_weight` that every weight goes on each
+            trial whose rate is above 0.
+        resting_weight: Where forgetting leads.
 
     Example:
         >>> neuron = Tempotron([0.1, 0.1], tau_ms=10, tau_synapse_ms=2.5, shunt=True)
@@ -100,6 +103,8 @@ class Tempotron:
     shunt: bool = False
     momentum: float = 0.0
     margin: float = 0.0
+    forgetting: float = 0.0
+    resting_weight: float = 0.0
     _last_change: Array = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -166,6 +171,7 @@ class Tempotron:
             self.shunt,
             float(self.momentum),
             float(self.margin),
+            (float(self.forgetting), float(self.resting_weight)),
             np.broadcast_to(wanted[:, None] if wanted.ndim == 1 else wanted, shape).copy(),
             np.broadcast_to(rate, shape[0]).astype(float),
             response,
@@ -258,17 +264,23 @@ def _learn(
     shunt: bool,
     momentum: float,
     margin: float,
+    fading: tuple[float, float],
     should_fire: Array,
     rate: Array,
     response: Response,
 ) -> None:
     tau, tau_synapse, unit = taus
+    forgetting, resting = fading
     state = np.empty((3, weights.shape[1]))
     for trial in range(len(rate)):
         start, stop = patterns.bounds[trial], patterns.bounds[trial + 1]
         time, afferent = patterns.time_ms[start:stop], patterns.afferent[start:stop]
         peak, t_max = response.peak[trial], response.t_max_ms[trial]
         _find_peaks(time, afferent, weights, taus, opens[trial], closes, shunt, peak, t_max, state)
+        if forgetting and rate[trial]:
+            for cell in range(len(weights)):
+                for n in range(len(peak)):
+                    weights[cell, n] += forgetting * (resting - weights[cell, n])
         for n in range(len(peak)):
             sign = 1 if should_fire[trial, n] else -1
             if not rate[trial] or (peak[n] >= THRESHOLD + sign * margin) == should_fire[trial, n]:

@@ -20,7 +20,9 @@ def test_a_changed_model_runs_on_a_worker_that_joins_later():
     choices = {"subjects": 1, "conditions": ["sleep"], "out": False}
     with distributed.LocalCluster(n_workers=0, **LOCAL) as cluster:
         threading.Timer(0.5, cluster.scale, [1]).start()
-        result = scaffold.sweep("nrt", vary, settings=settings, scheduler=cluster, **choices)
+        result = scaffold.sweep(
+            "nrt", vary, settings=settings, engine="brian2", scheduler=cluster, **choices
+        )
     assert result.engine == "brian2"
     usual = scaffold.sweep("nrt", {"stdp.a_plus": [0, 0.005]}, **choices)
     assert result.summary.accuracy.equals(usual.summary.accuracy)

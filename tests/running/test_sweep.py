@@ -233,6 +233,6 @@ def test_a_sweep_of_a_changed_model_compiles_once(monkeypatch):
     settings = {"brian2.potentiation": "w += gain * a_plus * exp(-lag / tau_plus)"}
     vary = {"brian2.constants.gain": [0, 1], "sleep.compression": [40, 80]}
     choices = SMALL | {"settings": SMALL["settings"] | settings, "conditions": ["sleep"]}
-    result = scaffold.sweep("nrt", vary, out=False, **choices)
+    result = scaffold.sweep("nrt", vary, engine="brian2", out=False, **choices)
     assert (result.engine, len(standalone._builds)) == ("brian2", 1)
     assert result.weights(at=0).max() < 0.01 < result.weights(at=1).max()

@@ -89,3 +89,13 @@ def test_learning_goes_on_until_the_margin_is_cleared(should_fire, peak):
     neuron, trials = Tempotron([1.0], margin=0.3), Patterns.of([([5.0], [0])] * 100)
     neuron.learn(trials, should_fire, 0.01, (0, 100))
     assert neuron.weights.item() == pytest.approx(peak, abs=0.0101)
+
+
+def test_forgetting_leads_back_to_the_resting_weight_on_trials_that_teach():
+    neuron, silence = (
+        Tempotron([0.9, 0.1], forgetting=0.1, resting_weight=0.5),
+        Patterns.of([([], [])] * 7),
+    )
+    neuron.respond(silence, (0, 10))
+    neuron.learn(silence, False, rate=0.01, window=(0, 10))
+    np.testing.assert_allclose(neuron.weights[:, 0], 0.5 + np.array([0.4, -0.4]) * 0.9**7)
