@@ -5,6 +5,7 @@ same command resumes. docs/structure.md says what the result can and cannot show
 """
 
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -26,6 +27,7 @@ from scaffold.plots import save
 WORK, OUT = RESULTS / "runs/emergence", RESULTS / "audio"
 RECIPE = Recipe(size="small", steps=24_000, batch=4, clip_s=3, learning_rate=3e-3)
 TUNES, TUNE_S = 1500, 5
+VOICES = ("m1", "m3", "m7", "f1", "f2", "f4")
 TRIALS = {"saffran": 20, "barascud": 30, "alroumi": 6}  # the ten long patterns cost the most
 
 
@@ -52,8 +54,8 @@ def write_corpus(folder):
     rng = np.random.default_rng(0)
     for number in range(TUNES):
         soundfile.write(folder / f"tune-{number:04d}.wav", tune(rng), RATE)
-    text = " ".join((RESULTS.parent / "LICENSE").read_text().split())
-    for voice, speed in product(("m1", "m3", "m7", "f1", "f2", "f4"), (140, 170, 200, 230)):
+    text = " ".join((Path(__file__).parents[2] / "LICENSE").read_text().split())
+    for voice, speed in product(VOICES, (140, 170, 200, 230)):
         speech = speak(text, f"en-gb+{voice}", speed)
         soundfile.write(folder / f"speech-{voice}-{speed}.wav", 0.8 * speech, RATE)
 

@@ -5,7 +5,7 @@ from protocols.common import retest, write
 from scaffold import plots, statistics
 
 SUBJECTS, SUBJECTS_A_NIGHT = 300, 100
-REPLAYS = [0, 200, 400, 684, 1000, 1500, 2000, 3000, 5000]
+REPLAYS = [0, 300, 600, 893, 1200, 1500, 2000, 3000, 5000]
 
 
 def table(result, keys):

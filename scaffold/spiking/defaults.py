@@ -24,13 +24,13 @@ NOISY_RULES = {
 }
 # People get no feedback on a guess, and nothing tells them when to decide.
 WAGNERS_DESIGN = {"readout.rate": 0.0, "readout.window": "whole"}
-# To Wagner's shares with insight: three by eye, and the last two by protocols/nrt_human/fit.py.
+# To Wagner's shares with insight: two by eye, and the last three by protocols/nrt_human/fit.py.
 FITTED = {
     "readout.weight_mean": 0.6,
     "readout.weight_sd": 0.03,
-    "readout.margin": 0.1,
-    "readout.review_rate": 0.262,
-    "sleep.replays": 684,
+    "readout.margin": 0.132,
+    "readout.review_rate": 0.141,
+    "sleep.replays": 893,
 }
 FIRST_RELEASE = {"readout.weight_mean": 0.0, "readout.review_rate": 0.0}
 
