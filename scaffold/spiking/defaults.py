@@ -17,8 +17,8 @@ STREAMS = {
 }
 # Real sequences have exceptions, on which the usual readout falls far short.
 NOISY_RULES = {
-    "readout.margin": 0.3,  # or exceptions keep every Tempotron near threshold
-    "readout.review_rate": 0.0,  # since review teaches the exceptions too
+    "readout.margin": 0.5,  # or exceptions keep every Tempotron near threshold
+    "readout.review_rate": 0.01,  # or review teaches the exceptions too
     "readout.tau_ms": 24.0,  # so that distant items count where completion is unreliable
     "stdp.a_minus": 0.015,  # or sleep unlearns a rule that holds only mostly
 }
