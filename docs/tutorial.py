@@ -25,7 +25,8 @@ print(trials[["episode", "target", "predicted", "correct"]].head())
 # Five seconds are far too long for a synapse to bridge. But the hippocampus replays an episode 80
 # times faster than life, so that each digit takes 12.5 ms. Each place in the episode is a *slot*,
 # and each slot has an *assembly* of four cells for each digit. Here is the last replay of the
-# night. Each tick is a spike, and its colour is the digit.
+# night. Each tick is a spike, and its colour is the digit. A cross is an *intrusion*: a cell that
+# reaches threshold without being part of the memory.
 
 # %%
 plots.raster(result, "sleep")
@@ -34,8 +35,8 @@ plots.raster(result, "sleep")
 # ## A night
 #
 # A night is 5,000 such replays. With spike-timing-dependent plasticity (STDP), a synapse grows when
-# its cell spikes within some 40 ms after the other. It shrinks when its cell reaches threshold
-# without being part of the memory. What is left is what predicts reliably.
+# its cell spikes within some 40 ms after the other. It shrinks when its cell intrudes. What is
+# left is what predicts reliably.
 
 # %%
 plots.night(result)

@@ -58,6 +58,7 @@ def main(srtt_file, asrt_file):
         ax.barh(list(ARMS), table.mean(), color=plots.PALETTE[0], alpha=0.4)
         ax.plot(table.T, list(ARMS), ".", color=plots.PALETTE[0], markersize=3)
         ax.set(title=title, xlabel="Added variance explained (held-out R²)")
+        ax.locator_params(axis="x", nbins=4)
     ax.invert_yaxis()
     means = pd.DataFrame({title: 100 * table.mean() for title, table in groups.items()})
     write("sequence/people", figure, means.rename_axis("added_r2, in percent").reset_index())

@@ -17,7 +17,7 @@ AXES = {
 }
 MEASURES = ["completion_lag_1", "completion_lag_3", "completion_lag_5", "reached"]
 CHECKED, CHECKED_SUBJECTS = [1, 14, 28, 40, 57, 160, 226, 320, 453, 540, 640], 60
-MARKS = {20: ("Measured in rats (20)", ":"), 80: ("The paper's (80)", "--")}
+MARKS = {20: ("In rats (20)", ":"), 80: ("Lerner's (80)", "--")}
 
 
 def finer_step():

@@ -18,6 +18,9 @@ PANELS = {
     "sleep.replays": [1250, 5000, 20_000],
     "stdp.tau_plus_ms+stdp.tau_minus_ms": [20, 40, 80],
 }
+TITLES = dict(
+    zip(PANELS, ["Lateral time constant (ms)", "Replays", "STDP time constants (ms)"], strict=True)
+)
 
 
 class Gap(scaffold.Task):
@@ -55,7 +58,7 @@ def main():
             tables.append(gaps.assign(setting=axis, value=value))
         log_scale(ax)
         ax.set(xlabel="Compression, asleep and awake", xticks=VARY[BOTH])
-        ax.legend(title=axis.replace("+", ",\n"), alignment="left")
+        ax.legend(title=TITLES[axis], alignment="left")
     figure.axes[0].set_ylabel("Longest gap bridged (s): median and range")
     write("sweeps/longest-gap", figure, pd.concat(tables))
 

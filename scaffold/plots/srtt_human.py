@@ -42,9 +42,8 @@ def surprise_by_block(result: Result, learner: str | None = None, ax: Axes | Non
 def catch_costs(
     result: Result, learner: str | None = None, phase: str = "retest", ax: Axes | None = None
 ) -> Figure:
-    """The extra surprise at each kind of catch. Awake people slowed for kinds 1 and 2 only."""
-    kinds = {kind.value: kind.name.lower() for kind in Catch if kind}
-    columns = {f"{number}: {name}": f"catch_cost_{name}" for number, name in kinds.items()}
+    """The extra surprise at each kind of catch. Awake people slowed for the first two only."""
+    columns = {kind.name.title(): f"catch_cost_{kind.name.lower()}" for kind in Catch if kind}
     figure, ax = axes(ax)
     compare_columns(ax, result, learner, phase, columns)
     ax.set(xlabel=f"Kind of catch, {SESSIONS[phase]}", ylabel="Extra surprise (bits)")

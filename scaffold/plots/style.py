@@ -40,6 +40,8 @@ styled = mpl.rc_context(STYLE)  # decorates every function that draws or saves
 
 
 class _Figure(Figure):
+    add_subplot = styled(Figure.add_subplot)  # so that a user's own panels match
+
     def _repr_png_(self) -> bytes:
         """A notebook shows an ordinary figure only once pyplot has been set up."""
         return rendered(self, "png", dpi=110)

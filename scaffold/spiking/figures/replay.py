@@ -59,7 +59,8 @@ def raster(
         ax.axhspan(slot + 0.5, slot + 1.5, color="0.95", linewidth=0, zorder=0)
     ax.set(xlabel="Time (ms)", ylabel="Cells, by position", ylim=(0.4, slots + 0.6))
     ax.set_yticks(range(1, slots + 1, -(-slots // 10)))
-    ax.set_xlim(left=0)
+    stages = view.details(condition, "replay", subject)
+    ax.set_xlim(0, stages.event_ms.values[stages.during == phase][0])
     return figure
 
 
