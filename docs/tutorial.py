@@ -23,7 +23,7 @@ print(trials[["episode", "target", "predicted", "correct"]].head())
 # ## Its replay
 #
 # Five seconds are far too long for a synapse to bridge. But the hippocampus replays an episode 80
-# times faster than life, so that each digit takes 12.5 ms. Each place in the episode is a *slot*,
+# times faster than life, so that each digit takes 12.5 ms. Each position in the episode is a *slot*,
 # and each slot has an *assembly* of four cells for each digit. Here is the last replay of the
 # night. Each tick is a spike, and its colour is the digit. A cross is an *intrusion*: a cell that
 # reaches threshold without being part of the memory.
@@ -68,7 +68,8 @@ plots.raster(result, "retest", ax=after)
 # ## The readout
 #
 # The prefrontal cortex has a *Tempotron* for each digit: a neuron that sums these spikes, and
-# learns to reach threshold when its digit is the answer. The highest peak is the prediction. A
+# learns to reach threshold when its digit is the answer. The prediction is the highest peak in
+# the shaded *decision window*, which opens at the cue's last digit. A
 # Tempotron forgets within some 15 ms, so the first digit is out of its reach. The completed one
 # is not.
 

@@ -9,7 +9,7 @@ import pandas as pd
 import scaffold
 from protocols.common import retest, write
 
-TRIES, SUBJECTS, HIDDEN_SUBJECTS, BUDGET = 10, 12, 60, 100
+TRIES, SUBJECTS, HIDDEN_SUBJECTS, BUDGET = 10, 22, 200, 200  # a fit's usual subjects and budget
 MEASURES = ["completion_lag_1", "completion_lag_3", "completion_lag_5", "surprise"]
 SETTINGS = {"task.retest": 50}
 RANGES = {"sleep.compression": "log:15:120", "sleep.replays": "log:200:3000"}

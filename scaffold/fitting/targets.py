@@ -94,6 +94,12 @@ class GroupResults:
             values = numbers(kept[target.measure].dropna())
             if not len(values):
                 return Score.failed(f"No subject of {target.condition} has {target.measure}.")
+            shares = self.targets[self.targets.n > 0]
+            counted = (
+                (shares.condition == target.condition) & (shares.phase == target.phase)
+            ).any()
+            if 2 * len(values) < len(kept) and not counted:
+                return Score.failed(f"Most subjects of {target.condition} lack {target.measure}.")
             if target.n > 0 and not np.isin(values, (0, 1)).all():
                 return Score.failed(f"{target.measure} is not 0 or 1, so its target needs se.")
             rows.append((values.mean(), len(values), *_misfit(target, values)))

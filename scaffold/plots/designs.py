@@ -115,6 +115,7 @@ def _bars(ax: Axes, rows: pd.DataFrame) -> None:
         ax.barh(y, rows[index], 0.38, color=colour, label=label)
         ax.hlines(y, rows[f"{index}_low"], rows[f"{index}_high"], color="0.1", linewidth=0.7)
     ax.axvline(0, color="0.5", linewidth=0.6)
+    ax.set_xlim(-0.2, 1.3)  # with few points, an interval can be a hundred times as wide
     if rows.total.isna().all():
         ax.text(0.5, 0.5, "No variance, or\npoints missing", ha="center", transform=ax.transAxes)
 

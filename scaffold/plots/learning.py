@@ -90,12 +90,14 @@ def errors(result: Result, window: int | None = None, ax: Axes | None = None) ->
     """
     figure, ax = axes(ax, 5, 3)
     window = window or result.settings.get("task.criterion_trials", 20)
-    totals = []
+    totals, lengths = [], result.summary.groupby(["learner", "phase"]).trials.max()
     for learner, condition in result.groups:
-        done, line = 0, look(result, learner, condition)
-        for phase in result.phases(learner, condition):
+        line, phases = look(result, learner, condition), result.phases(learner, condition)
+        own = lengths[learner]
+        done = own.get("training", 0) if "training" not in phases else 0  # to line up at the night
+        for phase in phases:
             if done:
-                colour = line["color"] if result.groups[0][0] != result.groups[-1][0] else "0.5"
+                colour = line["color"] if lengths.groupby("phase").nunique().max() > 1 else "0.5"
                 ax.axvline(done, color=colour, linestyle=":", linewidth=0.7)
             correct = result.trials(learner, condition, phase)["correct"].values
             trials, error = running_mean(1.0 - correct, window)

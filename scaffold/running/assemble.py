@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from scaffold.core.schedule import Array
@@ -19,6 +20,8 @@ from scaffold.running.job import Outcome
 from scaffold.running.request import POINT, Request
 
 log = logging.getLogger("scaffold")
+
+WIDE = 0.5  # for the interval of an index, which is a share
 
 Pairs = Sequence[tuple[Entry, Outcome]]
 
@@ -44,7 +47,19 @@ def assemble(experiment: Experiment, outcomes: Mapping[str, Outcome]) -> Result:
     rows = {name: table for name, task in tasks.items() if (table := task.rows()) is not None}
     if rows and not request.axes and not under(request.drawn, "task."):
         groups[predictions.GROUP] = predictions.pack(rows)
-    return Result(xr.DataTree.from_dict({"/": root, **groups}), learners=request.learners)
+    result = Result(xr.DataTree.from_dict({"/": root, **groups}), learners=request.learners)
+    if request.sampling and request.sampling.indices:
+        _point_out_wide_intervals(result.sensitivity)
+    return result
+
+
+def _point_out_wide_intervals(indices: pd.DataFrame) -> None:
+    widths = (indices.total_high - indices.total_low).groupby(indices.measure).median()
+    if len(wide := widths.index[widths > WIDE]):
+        log.warning(
+            f"The indices of {', '.join(wide)} have intervals too wide to tell which settings "
+            "matter. Raise --points."
+        )
 
 
 def _summary(request: Request, pairs: Pairs) -> xr.Dataset:

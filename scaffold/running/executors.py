@@ -21,6 +21,7 @@ from scaffold.running.startup import start_worker
 
 BATCH_SECONDS = 0.25  # long beside the cost of sending a batch, short beside a user's patience
 START_SECONDS = 1.5  # work that is done sooner than workers would start
+CLUSTER_TRIALS = 256  # jobs that are timed first: enough to keep a cluster busy meanwhile
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 Batch = list[Job]
@@ -37,12 +38,27 @@ class Workers(ExitStack):
         self.asked, self.scheduler, self.rounds = asked, scheduler, rounds
         self._pool: Local | Cluster | None = None
         self._count = 1
+        self._pace: float | None = None  # how many times longer jobs take than their estimate
+        if asked is not None and not 1 <= asked <= 1024:
+            raise InputError(f"workers = {asked} is not allowed: give 1 to 1024.")
 
     def execute(self, jobs: Sequence[Job]) -> Generator[Done, None, None]:
         """Batches of outcomes, as they arrive."""
-        if not jobs:
-            return
-        batches, count = list(_batches(jobs)), local_workers(jobs, self.asked, self.rounds)
+        if self._pace is None and any(job.code.is_users for job in jobs):
+            # A user's code may take far longer than its estimate, so a few jobs are timed first.
+            first = CLUSTER_TRIALS if self.scheduler is not None else self.asked or 1
+            seconds = []
+            for done in self._do([[job] for job in jobs[:first]], self.asked or 1, jobs):
+                seconds += [outcome.seconds for outcome in done.values()]
+                yield done
+            self._pace = max(sum(seconds) / sum(job.cost.seconds for job in jobs[:first]), 1)
+            jobs = jobs[first:]
+        if jobs:
+            pace = self._pace or 1
+            count = local_workers(jobs, self.asked, self.rounds * pace)
+            yield from self._do(list(_batches(jobs, pace)), count, jobs)
+
+    def _do(self, batches: list[Batch], count: int, jobs: Sequence[Job]) -> Iterator[Done]:
         if self._pool is None and self.scheduler is not None:
             self._pool = Cluster(self.scheduler, self)
         elif self.scheduler is None and count > self._count:  # a later round may have more jobs
@@ -136,11 +152,11 @@ def _by_key(batch: Batch, outcomes: list[Outcome]) -> Done:
     return {job.key: outcome for job, outcome in zip(batch, outcomes, strict=True)}
 
 
-def _batches(jobs: Sequence[Job]) -> Iterator[Batch]:
+def _batches(jobs: Sequence[Job], pace: float) -> Iterator[Batch]:
     batch, total = [], 0.0
     for job in jobs:
         batch.append(job)
-        total += job.cost.seconds
+        total += pace * job.cost.seconds
         if total >= BATCH_SECONDS:
             yield batch
             batch, total = [], 0.0
@@ -151,8 +167,6 @@ def _batches(jobs: Sequence[Job]) -> Iterator[Batch]:
 def local_workers(jobs: Sequence[Job], asked: int | None, rounds: float = 1) -> int:
     """As many as asked for, or as the cores, the memory and the amount of work allow."""
     if asked is not None:
-        if not 1 <= asked <= 1024:
-            raise InputError(f"workers = {asked} is not allowed: give 1 to 1024.")
         return asked
     if rounds * sum(job.cost.seconds for job in jobs) < START_SECONDS:
         return 1
@@ -165,7 +179,10 @@ def forecast(sample: Experiment, whole: Request, workers: int | None) -> str:
     jobs = [entry.job for entry in sample.entries]
     checked, points = len(sample.request.points), len(whole.points)
     scale = points / checked
-    count, setup = local_workers(jobs, workers, scale), max(job.cost.setup_seconds for job in jobs)
+    count, setup = (
+        max(local_workers(jobs, workers, scale), 1),
+        max(job.cost.setup_seconds for job in jobs),
+    )
     seconds = setup + scale * sum(job.cost.seconds for job in jobs) / min(count, len(jobs))
     kept = sum(2 * job.cost.kept_in_sweep for job in jobs if job.keep == "some")
     first, sampled = (len(next(iter(each.axes.values()))) for each in (whole, sample.request))

@@ -26,7 +26,10 @@ def noting_interrupts() -> Iterator[Callable[[], None]]:
         signal.signal(signal.SIGINT, interrupt)
     try:
         yield check
+        check()
+    except Exception:
+        check()
+        raise
     finally:
         if listening:
             signal.signal(signal.SIGINT, theirs)
-        check()

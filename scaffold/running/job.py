@@ -1,5 +1,6 @@
 """One subject in one condition: the unit of work that goes to a worker."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
@@ -33,6 +34,7 @@ class Outcome:
     measures: scoring.Measures = field(default_factory=dict)
     details: Details = field(default_factory=dict)
     opened: Stamps = field(default_factory=dict)  # the files that the user's code read
+    seconds: float = 0
     error: BaseException | None = None
 
 
@@ -40,6 +42,7 @@ def do_all(jobs: Sequence[Job], memory: float | None = None) -> list[Outcome]:
     """A job that fails does not take the others with it."""
     outcomes = []
     for job in jobs:
+        began = time.perf_counter()
         try:
             if job.code.package != package_hash():
                 raise InputError("A worker has another version of temporal-scaffold than this one.")
@@ -49,6 +52,7 @@ def do_all(jobs: Sequence[Job], memory: float | None = None) -> list[Outcome]:
             outcome.opened = dict(opened)
         except Exception as error:
             outcome = Outcome(error=error)
+        outcome.seconds = time.perf_counter() - began
         outcomes.append(outcome)
     return outcomes
 

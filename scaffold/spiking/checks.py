@@ -50,6 +50,7 @@ def check(schedule: Schedule, settings: Settings) -> None:
     for cue in {schedule.cue_of(phase) or code.slots - 1 for phase in schedule.awake}:
         check_window(settings, code.slots, cue)
     memories.cued_tokens(settings, code)
+    rules.refuse_exact_lags(settings.brian2)
     memories.check_cued_labels(schedule, settings)
     if settings.sleep.replays and schedule.nights:
         timing(settings, code.slots, asleep=True)
@@ -67,6 +68,7 @@ def in_effect(values: Flat, schedule: Schedule, settings: Settings) -> Flat:
     plastic, record = sleeps or settings.wake.plasticity, settings.record
     has_rules = any(rules.statements(getattr(model, key)) for key in rules.RULES)
     has_rules &= bool(model.changed or stdp.a_plus or stdp.a_minus)
+    restored = cell.start_from and not cell.context
     idle_if = {
         ("replay.span",): episodes,
         ("sleep.", "record.snapshots"): not sleeps,
@@ -78,7 +80,8 @@ def in_effect(values: Flat, schedule: Schedule, settings: Settings) -> Flat:
         ("stdp.tau_plus_ms",): not stdp.a_plus and not model.changed,
         ("stdp.tau_minus_ms",): not stdp.a_minus and not model.changed,
         ("hippocampus.tau_pace_ms",): not cell.pace_peak and not model.changed,
-        ("hippocampus.weight_sd", "readout.weight_"): cell.start_from and not cell.context,
+        ("hippocampus.weight_sd", "readout.weight_sd"): restored,
+        ("readout.weight_mean",): restored and not settings.readout.forgetting,
         ("replay.jitter_ms", "replay.earliest_ms"): settings.replay.failure == 1,
         ("replay.earliest_ms",): not replay.jitter_ms and replay.earliest_ms <= replay.drive_ms,
         ("record.max_cells", "record.events", "record.cells"): not record.subjects,

@@ -112,6 +112,15 @@ def check(model: Brian2) -> None:
             raise InputError(f"Brian2 rejects brian2.{key}: {fault}")
 
 
+def refuse_exact_lags(model: Brian2) -> None:
+    for key in RULES if model.changed else ():
+        if re.search(r"\blag\s*[=!]=|[=!]=\s*lag\b", " ".join(statements(getattr(model, key)))):
+            raise InputError(
+                f"brian2.{key} tests lag for equality, which rounding would decide. Give a "
+                "window, as in abs(lag - 2 * ms) < 0.25 * ms."
+            )
+
+
 def ran_away(name: str) -> InputError:
     return InputError(
         f"The brian2.* settings drive {name} to NaN or infinity. Look for a division by zero, "
@@ -141,6 +150,14 @@ def _fault(rule: str, constants: Collection[str]) -> str:
     except Exception as error:  # Brian2 has no common class for a faulty model
         return f"{error} (lag and the time constants have units, as in lag / (20 * ms).)"
     return ""
+
+
+def _is_truth(node: ast.expr) -> bool:
+    """Whether it is sure to be 0 or 1."""
+    match node:
+        case ast.Compare() | ast.BoolOp() | ast.UnaryOp(ast.Not()) | ast.Name("asleep"):
+            return True
+    return False
 
 
 class _Reader:
@@ -180,11 +197,13 @@ class _Reader:
                 compared = ast.Compare(self.visit(left), [relation], [self.visit(right)])
                 return ast.BinOp(ast.Constant(1.0), ast.Mult(), compared)
             case ast.BoolOp(joint, operands):
+                if not all(map(_is_truth, operands)):
+                    raise NeedsBrian2(f"uses {ast.unparse(node)}")
                 truths = " + ".join(f"({ast.unparse(self.visit(each))})" for each in operands)
                 needed = len(operands) if isinstance(joint, ast.And) else 1
                 return ast.parse(f"1.0 * ({truths} >= {needed})", mode="eval").body
             case ast.UnaryOp(ast.Not(), operand):
-                return ast.BinOp(ast.Constant(1.0), ast.Sub(), self.visit(operand))
+                return self.visit(ast.Compare(operand, [ast.Eq()], [ast.Constant(0)]))
             case ast.UnaryOp(sign, operand):
                 return ast.UnaryOp(sign, self.visit(operand))
             case ast.BinOp(left, operator, right):

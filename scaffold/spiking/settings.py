@@ -100,7 +100,10 @@ class Prefrontal(Section):
     rate_trials: float = setting(1000.0, "Both rates fall as 1/sqrt(1 + trials / this)", gt=0)
     margin: float = setting(0.0, "Learn until this far above or below threshold", ge=0, lt=1)
     forgetting: float = setting(
-        0.0, "Share of the way back to weight_mean that weights go on each trial", ge=0, le=1
+        0.0,
+        "Share of the way back to weight_mean on each question or review that teaches",
+        ge=0,
+        le=1,
     )
     weight_mean: float = setting(0.5, "Mean of the initial weights", ge=-100, le=100)
     weight_sd: float = setting(0.02, "SD of the initial weights", ge=0, le=100)

@@ -67,17 +67,25 @@ def paired_intervals(pairs: Sequence[Array]) -> Array:
     changes = [pair[:, 0] - pair[:, 1] for pair in pairs]
     if not all(map(is_share, pairs)):
         return _bootstrapped(changes, 0.95)
-    return np.reshape([newcombe(each == 1, each == -1) for each in changes], (-1, 2))
+    return np.reshape([_gain_less_loss(each == 1, each == -1) for each in changes], (-1, 2))
 
 
-def newcombe(first: Array, second: Array) -> tuple[float, float]:
+def _gain_less_loss(gains: Array, losses: Array) -> tuple[float, float]:
+    """Nobody does both, so the two shares are negatively correlated."""
+    gain, loss = gains.mean(), losses.mean()
+    odds = gain * loss / ((1 - gain) * (1 - loss)) if gain and loss else 0.0
+    return newcombe(gains, losses, correlation=-np.sqrt(odds))
+
+
+def newcombe(first: Array, second: Array, correlation: float = 0.0) -> tuple[float, float]:
     """For one share minus another, from Wilson's interval of each."""
     one, other = (
         np.subtract(wilson(int(each.sum()), len(each), 0.95), each.mean())
         for each in (first, second)
     )
     difference = first.mean() - second.mean()
-    return difference - np.hypot(one[0], other[1]), difference + np.hypot(one[1], other[0])
+    below, above = np.sqrt(one**2 + other[::-1] ** 2 + 2 * correlation * one * other[::-1])
+    return difference - below, difference + above
 
 
 def is_share(sample: Array) -> bool:

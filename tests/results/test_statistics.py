@@ -3,10 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+import scipy
 
 import scaffold
 from scaffold import InputError, statistics
 from scaffold.core.calibration import calibrated_surprise, even_belief
+from scaffold.statistics.intervals import paired_intervals
 
 
 def summary(reached=(np.nan,), accuracy=0.5, condition="sleep", trials=300):
@@ -130,3 +132,13 @@ def test_curves_show_median_trials_and_chance():
     line = scaffold.plots.curves(result, "median_trials").axes[0].lines[0]
     assert list(line.get_ydata()) == [np.inf, last.trials_to_criterion.median()]
     assert scaffold.plots.curves(result).axes[0].lines[-1].get_ydata()[0] == 1 / 3
+
+
+@pytest.mark.parametrize(("gain", "loss"), [(0.25, 0.25), (0.45, 0.45), (0.46, 0.09)])
+def test_the_interval_of_paired_shares_covers_the_truth(gain, loss):
+    kinds, covered = np.array([[1.0, 0], [0, 1], [0, 0]]), 0
+    for counts in ((g, lost, 30 - g - lost) for g in range(31) for lost in range(31 - g)):
+        ((low, high),) = paired_intervals([kinds.repeat(counts, axis=0)])
+        chance = scipy.stats.multinomial.pmf(counts, 30, [gain, loss, 1 - gain - loss])
+        covered += chance * (low <= gain - loss <= high)
+    assert 0.935 < covered < 0.975

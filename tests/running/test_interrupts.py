@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import signal
 import time
 
@@ -10,7 +11,7 @@ import pytest
 import scaffold
 from scaffold.running.job import Outcome
 
-from helpers import start, wait_for
+from helpers import indifferent, start, wait_for
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
 # Each keeps a worker busy for a second or two.
@@ -60,3 +61,18 @@ def test_an_interrupt_that_a_library_swallows_still_stops_the_sweep(tmp_path, mo
     with pytest.raises(KeyboardInterrupt):
         scaffold.sweep("nrt", {"task.cue": [6]}, subjects=1, workers=1, out=tmp_path)
     assert not list(tmp_path.rglob("*.jsonl")) + list(tmp_path.glob("run.nc"))
+
+
+def test_a_slow_learners_finished_jobs_are_kept(tmp_path, caplog):
+    def slow(schedule, settings, subject):
+        time.sleep(0.15)
+        if subject.number == 4 and not (tmp_path / "stopped").exists():
+            (tmp_path / "stopped").touch()
+            raise KeyboardInterrupt
+        return indifferent(schedule)
+
+    choices = {"learners": [slow], "conditions": ["wake"], "subjects": 5, "workers": 1}
+    with pytest.raises(KeyboardInterrupt):
+        scaffold.sweep("nrt", {"task.cue": [6]}, out=tmp_path / "out", **choices)
+    scaffold.sweep("nrt", {"task.cue": [6]}, out=tmp_path / "out", **choices)
+    assert re.search("Reusing [34] finished jobs", caplog.text)

@@ -196,3 +196,14 @@ def test_settings_saved_by_the_first_release_give_its_predictions(caplog):
     now = scaffold.run(then.protocol, model=folder / "settings.toml")
     pd.testing.assert_frame_equal(now.trial_table(), then.trial_table())
     assert "release 0.1.0" in caplog.text
+
+
+def test_logic_on_numbers_is_read_as_brian2_reads_it():
+    def weights(rule, k):
+        settings = {"brian2.potentiation": rule, "brian2.constants.k": k, "sleep.replays": 50}
+        return scaffold.run("nrt", subjects=1, engine="fast", settings=settings).weights()
+
+    assert weights("w += a_plus * int(not k)", 2).equals(weights("w += a_plus * k", 0))
+    for rule in ("w += int(k and lag < 10 * ms)", "w += k * int(lag == 2 * ms)"):
+        with pytest.raises(scaffold.InputError):
+            weights(rule, 2)

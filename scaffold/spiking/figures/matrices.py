@@ -12,6 +12,7 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 
 from scaffold.core.errors import InputError
+from scaffold.plots.labels import setting_label
 from scaffold.plots.style import axes, canvas, styled
 from scaffold.results.result import Result
 from scaffold.spiking.figures.labels import all_short, short
@@ -136,7 +137,8 @@ def along_sweep(
     view = Recordings.of(result)
     values, axis = sorted(view.swept_values(condition)), view.result.axes[0]
     chosen = [values[n] for n in _evenly(len(values), 6)]
-    return strip({f"{axis}\n{at}": view.weights(condition, by=by, at=at) for at in chosen}, ax)
+    titles = {at: f"{setting_label(axis, 24)}\n{str(at).removesuffix('.0')}" for at in chosen}
+    return strip({titles[at]: view.weights(condition, by=by, at=at) for at in chosen}, ax)
 
 
 @styled

@@ -39,7 +39,7 @@ def times(source: Source, rows: np.ndarray, options: Options, report: list[str])
         raise source.error(rows[0], f"{column.name!r} (--rt) has no time above zero.")
     report.append(
         f"Times are from {column.name!r}, with a median of {np.median(numbers[valid]):g}. "
-        f"{(~valid).sum():,} trials have none above zero."
+        f"{(~valid).sum():,} trials have no usable time."
     )
     return np.where(valid, numbers, np.nan)
 

@@ -158,8 +158,10 @@ def _ask_participant(source: Source, due: np.ndarray) -> None:
     ):
         file = "file_in_name" if "file_in_name" in source.rows else "file"
         raise InputError(
-            f"Are the {len(source.paths)} files from {source.paths[0]} on one participant's? If "
-            f"so, give --participant none. If each is another's, give --participant {file}."
+            f"Whose are these {len(source.paths)} files, such as {source.paths[0].name}? If all "
+            "are one participant's, give --participant none. If each participant has one, give "
+            f"--participant {file}. Otherwise name them like sub-01_ses-1.csv, and give "
+            "--participant sub --session ses."
         )
 
 
