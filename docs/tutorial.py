@@ -7,8 +7,8 @@
 # ## An episode
 #
 # In the `mirror` task of Lerner (2017), an *episode* is three random digits and then the same in
-# reverse, one a second. The subject sees the first five, and predicts the last. Nobody says that
-# it repeats the first. A subject does 90 episodes (*training*), sleeps or stays awake, and does 300
+# reverse, one a second. The subject sees the first five, and predicts the last. Nobody says that it
+# repeats the first. A subject does 90 episodes (*training*), sleeps or stays awake, and does 300
 # more (the *retest*).
 
 # %%
@@ -23,10 +23,10 @@ print(trials[["episode", "target", "predicted", "correct"]].head())
 # ## Its replay
 #
 # Five seconds are far too long for a synapse to bridge. But the hippocampus replays an episode 80
-# times faster than life, so that each digit takes 12.5 ms. Each position in the episode is a *slot*,
-# and each slot has an *assembly* of four cells for each digit. Here is the last replay of the
-# night. Each tick is a spike, and its colour is the digit. A cross is an *intrusion*: a cell that
-# reaches threshold without being part of the memory.
+# times faster than life, so that each digit takes 12.5 ms. Each position in the episode is a
+# *slot*, and each slot has an *assembly* of four cells for each digit. Here is the last replay of
+# the night. Each tick is a spike, and its colour is the digit. A cross is an *intrusion*: a cell
+# that reaches threshold without being part of the memory.
 
 # %%
 plots.raster(result, "sleep")
@@ -35,8 +35,8 @@ plots.raster(result, "sleep")
 # ## A night
 #
 # A night is 5,000 such replays. With spike-timing-dependent plasticity (STDP), a synapse grows when
-# its cell spikes within some 40 ms after the other. It shrinks when its cell intrudes. What is
-# left is what predicts reliably.
+# its cell spikes within some 40 ms after the other. It shrinks when its cell intrudes. What is left
+# is what predicts reliably.
 
 # %%
 plots.night(result)
@@ -68,17 +68,16 @@ plots.raster(result, "retest", ax=after)
 # ## The readout
 #
 # The prefrontal cortex has a *Tempotron* for each digit: a neuron that sums these spikes, and
-# learns to reach threshold when its digit is the answer. The prediction is the highest peak in
-# the shaded *decision window*, which opens at the cue's last digit. A
-# Tempotron forgets within some 15 ms, so the first digit is out of its reach. The completed one
-# is not.
+# learns to reach threshold when its digit is the answer. The prediction is the highest peak in the
+# shaded *decision window*, which opens at the cue's last digit. A Tempotron forgets within some 15
+# ms, so the first digit is out of its reach. The completed one is not.
 
 # %%
 plots.voltages(result, "retest")
 
 # %% [markdown]
-# So subjects who have slept find the rule within a few dozen trials, and those who stayed awake
-# do not. The line is the median of 22 subjects, and the dotted one is the night.
+# So subjects who have slept find the rule within a few dozen trials, and those who stayed awake do
+# not. The line is the median of 22 subjects, and the dotted one is the night.
 
 # %%
 plots.errors(result)
