@@ -35,7 +35,7 @@ def write_table(result, measures, path, phase="retest"):
 def write_figures(result, prefix):
     """The figures that are particular to the protocol."""
     for name, draw in plots.standard_figures(result).items():
-        if name not in ("errors", "criterion", "positions", "weights", "overview"):
+        if not name.startswith(("errors", "criterion", "positions", "weights", "overview")):
             plots.save(draw(result), RESULTS / f"{prefix}{name}")
 
 
