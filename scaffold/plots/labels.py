@@ -48,7 +48,15 @@ MEASURES = {
 
 
 def setting_label(axis: str, width: int = 45) -> str:
-    """For a key, or several joined by `+`, in lines of this width."""
+    """A setting in words, with its unit.
+
+    Args:
+        axis: A key, or several joined by `+`.
+        width: The most characters in a line.
+
+    Example:
+        >>> ax.set_xlabel(plots.setting_label("sleep.compression"))
+    """
     keys = axis.split("+")
     words = SETTINGS.get("+".join(sorted(keys))) or " and ".join(map(_setting, keys))
     lines = words.replace(" (", "\n(") if len(words) > width else words  # a unit stays in one piece
@@ -56,6 +64,16 @@ def setting_label(axis: str, width: int = 45) -> str:
 
 
 def measure_label(measure: str, phase: str = "", width: int = 45) -> str:
+    """A measure in words.
+
+    Args:
+        measure: A column of the summary.
+        phase: When it was taken, in words.
+        width: The most characters in a line.
+
+    Example:
+        >>> ax.set_ylabel(plots.measure_label("accuracy", "the retest"))
+    """
     words = MEASURES.get(measure) or _spelt(measure.replace("_lag_", "_at_lag_"))
     return fill(f"{words} in {phase}" if phase else words, width)
 

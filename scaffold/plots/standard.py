@@ -36,7 +36,14 @@ Figures = dict[str, Callable[[Any], Figure]]
 
 
 def standard_figures(result: Result | Fit) -> Figures:
-    """The figures that this result has the data for, by file name."""
+    """The figures that this result has the data for, by file name.
+
+    Args:
+        result: A run, a sweep or a fit. Each figure is a function of it.
+
+    Example:
+        >>> plots.standard_figures(result)["errors"](result)
+    """
     if isinstance(result, Fit):
         pairs: Figures = {"pairs": fits.fit_pairs} if len(result.ranges) > 1 else {}
         return {"loss": fits.fit_loss, "scores": fits.fit_scores} | pairs
@@ -87,6 +94,9 @@ def save_figures(
         result: A run, a sweep or a fit.
         folder: Where to.
         formats: Any of `png`, `svg` and `pdf`.
+
+    Example:
+        >>> plots.save_figures(result, "figures", ["pdf"])
     """
     folder, formats = Path(folder).expanduser(), [suffix.lower() for suffix in formats]
     for suffix in formats:

@@ -42,7 +42,14 @@ def uncensored(summary: pd.DataFrame, measure: str) -> pd.DataFrame:
 
 
 def cells(summary: pd.DataFrame) -> list[str]:
-    """The columns that tell groups of subjects apart."""
+    """The columns that tell groups of subjects apart.
+
+    Args:
+        summary: A result's summary, or some of its rows.
+
+    Example:
+        >>> result.summary.groupby(cells(result.summary)).accuracy.median()
+    """
     return [column for column in summary.loc[:, :"phase"].columns if column != "subject"]
 
 
@@ -58,7 +65,14 @@ def numbers(column: pd.Series) -> Array:
 
 
 def last_phase(summary: pd.DataFrame) -> pd.DataFrame:
-    """Each subject's last wake phase, which need not have the same name at every grid point."""
+    """Each subject's last wake phase, which need not have the same name at every grid point.
+
+    Args:
+        summary: A result's summary, or some of its rows.
+
+    Example:
+        >>> means(last_phase(result.summary))
+    """
     rows = summary.groupby(keys := list(summary.loc[:, :"subject"]), sort=False).tail(1)
     # Subjects with fewer sessions than others still belong in their group's mean.
     mixed = rows.groupby(keys[:-1], sort=False).phase.transform("nunique") > 1

@@ -38,8 +38,10 @@ def test_workers_share_a_cold_cache_in_a_read_only_install(tmp_path):
     home = {"HOME": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path / "cache")}
     subprocess.run(
         [sys.executable, "-m", "scaffold", *RUN, "--engine=fast", "--workers=3", "--subjects=22"],
-        cwd=tmp_path, env=os.environ | home | {"PYTHONPATH": str(package.parent)}, check=True,
-    )  # fmt: skip
+        cwd=tmp_path,
+        env=os.environ | home | {"PYTHONPATH": str(package.parent)},
+        check=True,
+    )
     assert len(scaffold.load(tmp_path / "out").summary) == 88
     assert list(tmp_path.rglob("skipping.play*.nbi"))
 
@@ -49,8 +51,10 @@ def test_under_a_memory_cap_a_large_network_is_refused(tmp_path):
     run = f"{sys.executable} -m scaffold run srtt --set hippocampus.assembly=24"
     capped = subprocess.run(
         ["bash", "-c", f"ulimit -v 3000000; OPENBLAS_NUM_THREADS=1 {run}"],
-        cwd=tmp_path, capture_output=True, text=True,
-    )  # fmt: skip
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+    )
     assert capped.returncode == 2
     assert "Lower hippocampus.context" in capped.stderr
 

@@ -217,8 +217,12 @@ def test_a_grid_point_is_the_run_with_those_settings():
     vary = {"sleep.compression+wake.compression": [40, 80], "task.cue": "lin:4:5:2"}
     sweep = scaffold.sweep(Mirror, vary, out=False, **SMALL)
     assert dict(sweep.dataset.sizes) == {
-        **dict.fromkeys(vary, 2), "learner": 1, "condition": 2, "subject": 2, "phase": 2,
-    }  # fmt: skip
+        **dict.fromkeys(vary, 2),
+        "learner": 1,
+        "condition": 2,
+        "subject": 2,
+        "phase": 2,
+    }
     point = {"sleep.compression": 40, "wake.compression": 40, "task.cue": 5}
     run = scaffold.run("mirror", engine="fast", subjects=2, settings=SMALL["settings"] | point)
     rows = sweep.summary[(sweep.summary[list(point)] == pd.Series(point)).all(axis=1)]
