@@ -62,3 +62,8 @@ def run_examples(text, command, monkeypatch):
             program, *arguments = shlex.split(line, comments=True)
             status, _, error = command(*arguments)
             assert (program, status) == ("scaffold", 0), error
+
+
+def wait_for_a_job(folder):
+    journal = folder / "scaffold-jobs/jobs.jsonl"
+    wait_for(lambda: journal.exists() and journal.stat().st_size)

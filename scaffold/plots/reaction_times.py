@@ -71,7 +71,7 @@ def times_by_block(result: Result, ax: Axes | None = None) -> Figure:
         if number == 0:
             ax.plot(times.index + 1, times.rt, "ko", markersize=3, label="Observed", zorder=3)
         ax.plot(times.index + 1, times.predicted_rt, **look(result, *group))
-    firsts = trials.groupby(["session", "subject"]).block.min().groupby("session").median()[1:]
+    firsts = trials.groupby(["session", "subject"]).block.min().groupby("session").median().iloc[1:]
     for number, first in enumerate(firsts):
         ax.axvline(first + 0.5, color="0.5", linestyle=":", label=None if number else "Night")
     ax.locator_params(axis="x", integer=True)

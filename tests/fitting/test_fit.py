@@ -12,7 +12,7 @@ import scaffold
 from scaffold import InputError
 from scaffold.fitting.targets import GroupResults, read_targets
 
-from helpers import start, wait_for
+from helpers import start, wait_for_a_job
 
 RANGES = {"formula.a": "log:1:100", "formula.b": "log:1:100"}
 HEADER = "condition,phase,measure,value,n,se\n"
@@ -138,7 +138,7 @@ def test_a_killed_fit_resumes_to_the_same_files(command, tmp_path):
     (tmp_path / "t.csv").write_text(f"{HEADER}wake,retest,surprise,1.5,,0.01\n")
     arguments = f"{COMMAND} --target t.csv --budget 40 --workers 1 --out"
     process = start("scaffold", f"{arguments} broken")
-    wait_for((tmp_path / "broken/scaffold-jobs/jobs.jsonl").exists)
+    wait_for_a_job(tmp_path / "broken")
     process.kill()
     process.wait()
     assert not (tmp_path / "broken/best.toml").exists()

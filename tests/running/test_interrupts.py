@@ -35,7 +35,7 @@ def test_interrupts_at_random_moments(command, tmp_path, engine, workers):
         time.sleep(rng.uniform(0, 1.5) if statuses else 0.05)
         os.killpg(run.pid, signal.SIGINT)
         statuses.append(run.wait())
-    assert statuses[0] == 130
+    assert statuses[0] in (130, -signal.SIGINT)  # a shell reports both as 130
     assert command(*arguments.split(), "--workers", 1)[0] == 0
     assert scaffold.load("out").tree.equals(scaffold.load("unbroken").tree)
 

@@ -13,7 +13,7 @@ import scaffold
 from scaffold import InputError
 from scaffold.tasks.mirror import Mirror
 
-from helpers import start, wait_for
+from helpers import start, wait_for, wait_for_a_job
 
 VARY = {"sleep.compression": "log:20:160:8"}
 COMMAND = "sweep nrt --vary sleep.compression=log:20:160:8 --subjects 16 --no-figures"
@@ -40,7 +40,7 @@ def test_two_workers_give_what_one_does(unbroken, tmp_path):
 @pytest.mark.parametrize("blow", ["ctrl-c", "kill"])
 def test_the_same_command_resumes(unbroken, command, tmp_path, blow):
     sweep = start("scaffold", f"{COMMAND} --workers 2 --out out", start_new_session=True)
-    wait_for((tmp_path / "out/scaffold-jobs/jobs.jsonl").exists)
+    wait_for_a_job(tmp_path / "out")
     children = psutil.Process(sweep.pid).children()
     if blow == "ctrl-c":
         os.killpg(sweep.pid, signal.SIGINT)
@@ -81,7 +81,7 @@ def test_dask_gives_the_same_though_a_worker_dies(unbroken, command, tmp_path):
         for _ in range(2):
             cluster.append(start("dask", f"worker --no-nanny --nthreads 1 {common}", cwd=elsewhere))
         cluster.append(sweep := start("scaffold", f"{COMMAND} --scheduler {address} --out out"))
-        wait_for((tmp_path / "out/scaffold-jobs/jobs.jsonl").exists)
+        wait_for_a_job(tmp_path / "out")
         cluster[1].kill()
         assert sweep.poll() is None
         assert sweep.wait(120) == 0
