@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from scaffold.spiking.readout import Readout
     from scaffold.spiking.tempotron import Patterns, Tempotron
 
-__version__ = "0.2.0"
+__version__ = "0.3.0.dev0"
 
 _HOMES = {
     "api": ("fit", "load", "prepare", "run", "settings", "sweep"),

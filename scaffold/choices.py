@@ -16,8 +16,8 @@ from scaffold.core.settings.tables import Table, read_table
 from scaffold.core.task import Task
 from scaffold.running.request import Request
 
-Protocol = str | type[Task]
-AnyLearner = str | type[Learner] | Learner | Callable[..., Any]
+type Protocol = str | type[Task]
+type AnyLearner = str | type[Learner] | Learner | Callable[..., Any]
 
 
 class Choices(NamedTuple):

@@ -16,13 +16,18 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_page(page, command, monkeypatch):
+def test_links_and_scripts_exist(page):
     text = page.read_text(encoding="utf-8")
     for target in re.findall(r"\]\((?!http)([^)#]+)", text):
         assert (page.parent / target).exists(), target
     for script in re.findall(r"\b((?:protocols|benchmarks)[./][\w./]*?\w)(?:\.py)?[` \n]", text):
         assert (ROOT / f"{script.replace('.', '/')}.py").exists(), script
-    run_examples(text, command, monkeypatch)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples_run(page, command, monkeypatch):
+    run_examples(page.read_text(encoding="utf-8"), command, monkeypatch)
 
 
 def test_the_tutorial_runs_and_its_page_is_up_to_date(tmp_path, monkeypatch):

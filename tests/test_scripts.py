@@ -1,4 +1,4 @@
-"""Every script in protocols/ and benchmarks/ runs, at a tiny size: `pytest -m scripts`."""
+"""Every script in protocols/ and benchmarks/ runs, at a tiny size: `pytest -m slow`."""
 
 import shutil
 from importlib import import_module
@@ -81,7 +81,7 @@ def people():
     return ["srtt.csv", "asrt.csv"]
 
 
-@pytest.mark.scripts
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SCRIPTS)
 def test_script(name, tiny, monkeypatch, tmp_path, capsys):
     if "emergence" in name or "rnn_peer" in name:

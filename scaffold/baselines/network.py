@@ -11,7 +11,7 @@ from scaffold.core.errors import InputError
 from scaffold.core.lanes import zeros
 from scaffold.core.schedule import Array, since_break
 
-Start = Literal["zero", "final", "aligned"]
+type Start = Literal["zero", "final", "aligned"]
 
 TOKEN, TAG = 0, 1  # the channels of one-hot input
 FROZEN = bptt.Optimiser(0.0, 0.0, 0.0)

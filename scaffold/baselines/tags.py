@@ -12,9 +12,9 @@ from scaffold.baselines.bptt import Optimiser
 from scaffold.baselines.network import TOKEN, Layer, Network, each_item
 from scaffold.core.schedule import Array, since_break
 
-Tag = Literal["previous", "current", "delayed", "constant"]
-Breaks = Array | bool
-Detector = Callable[[Array, Breaks], Array]  # which items of some runs begin a chunk
+type Tag = Literal["previous", "current", "delayed", "constant"]
+type Breaks = Array | bool
+type Detector = Callable[[Array, Breaks], Array]  # which items of some runs begin a chunk
 
 
 def cosine_distances(states: Array, breaks: Breaks = False) -> Array:

@@ -190,7 +190,7 @@ def settings(protocol: Protocol, chosen: dict[str, Any]) -> None:
 app.add_typer(audio, name="audio")
 
 
-def _sweep_table(result: "Result") -> str:
+def _sweep_table(result: Result) -> str:
     """The last phase: each group's accuracy, or over ranges, what it depends on."""
     from scaffold import statistics
 
@@ -202,7 +202,7 @@ def _sweep_table(result: "Result") -> str:
     return table.to_string(index=False, max_rows=40, na_rep="", float_format="{:.2f}".format)
 
 
-def _finish(result: "Result | Fit", figures: bool) -> None:
+def _finish(result: Result | Fit, figures: bool) -> None:
     if figures:
         from scaffold.plots import save_figures
 

@@ -8,7 +8,7 @@ from typing import Any
 from numba import njit
 from numba.core.caching import FunctionCache
 
-from scaffold.core.sources import hash_files, source_files
+from scaffold.core.hashes import hash_files, source_files
 
 
 def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:

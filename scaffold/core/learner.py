@@ -1,5 +1,6 @@
 """What every learner has. The built-in ones and a user's own come through the same door."""
 
+from annotationlib import Format, get_annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import takewhile
 from typing import Any, ClassVar, NamedTuple, Self
@@ -12,8 +13,8 @@ from scaffold.core.settings.section import Flat, Section, hyphenated
 from scaffold.core.settings.shared import Settings
 from scaffold.core.task import Task
 
-Learn = Callable[[Schedule, Settings, Subject], Record]
-Case = tuple[Schedule, Settings]
+type Learn = Callable[[Schedule, Settings, Subject], Record]
+type Case = tuple[Schedule, Settings]
 
 
 class Cost(NamedTuple):
@@ -74,7 +75,7 @@ class Learner(Section):
         return shared | self.own_values(settings)
 
     def inputs(self, settings: Settings) -> dict[str, str]:
-        """The SHA-256 of each file that its settings name."""
+        """Return a hash of each file that it reads, by path, so that an edit is noticed."""
         return {}
 
     def check(self, schedule: Schedule, settings: Settings) -> None:
@@ -130,7 +131,7 @@ class Learner(Section):
     def defaults_for(cls, task: Task, chosen: Flat) -> Flat:
         """By key. A field that is declared anew keeps its default over an inherited `defaults`."""
         below = takewhile(lambda kind: "defaults" not in vars(kind), cls.__mro__)
-        anew = {name for kind in below for name in vars(kind).get("__annotations__", ())}
+        anew = {name for kind in below for name in get_annotations(kind, format=Format.FORWARDREF)}
         suited = cls.defaults(task, chosen)
         return cls.qualified({key: value for key, value in suited.items() if key not in anew})
 

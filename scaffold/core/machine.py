@@ -10,7 +10,6 @@ import psutil
 from scaffold.core.errors import InputError
 
 PROCESS_BYTES = 4e8  # Python with the libraries loaded
-SCRATCH = "scaffold-scratch-"  # how the names of our temporary folders begin
 
 
 def require_memory(needed: float, what: str, advice: str, limit: float | None = None) -> None:

@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 
 from scaffold.core.errors import InputError
 
-Array = NDArray[Any]
-Trials = dict[str, Array]  # columns, with the trial as their first axis
-Details = dict[str, dict[str, tuple[tuple[str, ...], Array]]]  # group -> name -> (dims, values)
-Question = tuple[tuple[int, ...], int]
+type Array = NDArray[Any]
+type Trials = dict[str, Array]  # columns, with the trial as their first axis
+type Details = dict[str, dict[str, tuple[tuple[str, ...], Array]]]  # (dims, values) by group, name
+type Question = tuple[tuple[int, ...], int]
 
 MAX_TOKENS = 500
 
@@ -54,7 +54,7 @@ class Probe:
     cue: int | None = None  # in place of the schedule's
 
 
-Phase = Wake | Sleep | Probe
+type Phase = Wake | Sleep | Probe
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from scaffold.core.schedule import Array, Probe, Record, Schedule, Trials, Wake
 from scaffold.core.settings.section import under
 from scaffold.core.task import Task
 
-Measures = dict[str, dict[str, float]]  # by wake phase
+type Measures = dict[str, dict[str, float]]  # by wake phase
 
 
 def mark(schedule: Schedule, record: Record) -> dict[str, Trials]:

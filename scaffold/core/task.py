@@ -76,7 +76,7 @@ class Task(Section):
         """Text for the summary about the subject that this is `for_subject`."""
         return {}
 
-    def rows(self) -> "pd.DataFrame | None":
+    def rows(self) -> pd.DataFrame | None:
         """The user's own table, if the trials have a label `row` that points into it."""
         return None
 

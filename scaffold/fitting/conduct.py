@@ -9,19 +9,21 @@ from typing import Any
 import pandas as pd
 
 from scaffold.core.errors import InputError
+from scaffold.core.hashes import digest
 from scaffold.core.schedule import Array
 from scaffold.core.settings.section import Flat, without
 from scaffold.fitting import report
 from scaffold.fitting.objective import Score
 from scaffold.fitting.problem import Problem
-from scaffold.fitting.simulation import Simulator
+from scaffold.fitting.simulation import Simulator, summary_of
 from scaffold.results import storage
 from scaffold.results.fit import FILES, Fit
 from scaffold.running.conduct import progress_bar
 from scaffold.running.executors import Workers
 from scaffold.running.folders import RUNS, locked, occupied
-from scaffold.running.provenance import versions
 from scaffold.running.request import Request
+from scaffold.running.runner import Runner
+from scaffold.running.users_code import versions
 
 log = logging.getLogger("scaffold")
 
@@ -29,38 +31,42 @@ log = logging.getLogger("scaffold")
 def conduct_fit(
     problem: Problem, out: str | Path | bool, overwrite: bool, workers: int | None, scheduler: Any
 ) -> Fit:
-    folder = _default_folder(problem) if out is True else Path(out).expanduser() if out else None
-    obstacle = _obstacle(folder, problem) if folder else ""
-    if folder:
-        storage.refuse_users_files(folder, FILES)
-        if obstacle and not overwrite:
-            raise occupied(folder, obstacle)
+    """Search for the best settings, and save the fit unless `out` is False."""
     with ExitStack() as stack:
         pool = stack.enter_context(Workers(workers, scheduler, problem.search.generations))
-        simulator = Simulator(problem.sample, pool)
-        _try_one_subject(problem, simulator)
+        runner = Runner(pool)
+        simulator = Simulator(problem.sample, runner)
+        # A file that the user's code reads shows in these, though in no setting.
+        checksums = _try_one_subject(problem, simulator)
+        identity = digest(problem.identity, checksums)
+        folder = _choose_folder(out, identity, problem, overwrite)
         if folder:
             discard = overwrite and any((folder / n).exists() for n in (storage.MAIN, storage.FIT))
-            simulator.journal = stack.enter_context(locked(folder.absolute(), discard))
-            if finished := simulator.journal.count():
+            runner.journal = stack.enter_context(locked(folder.absolute(), discard))
+            if finished := runner.journal.count():
                 log.warning(f"Resuming, with {finished:,} finished jobs to reuse.")
         _search(problem, simulator)
-        fit = _result(problem, simulator)
+        fit = _result(problem, simulator, identity)
         if folder:
             fit.save(folder)
     return fit
 
 
-def _try_one_subject(problem: Problem, simulator: Simulator) -> None:
-    """Only a simulation shows which measures a task and a learner give."""
+def _try_one_subject(problem: Problem, simulator: Simulator) -> list[str]:
+    """Check that the task and the learner give the measures to fit. Return the jobs' checksums."""
     errors = []
-    for row in zip(*(design := problem.sample.request.design).values(), strict=True):
-        request = problem.request.at([dict(zip(design, row, strict=True))])
-        (found,) = simulator.summaries([request], problem.objective.subjects[:1])
-        if isinstance(found, pd.DataFrame):
-            problem.objective.check(found)
-            return
-        errors.append(found)
+    for point in range(len(problem.sample.request.points)):
+        entries = [
+            entry
+            for entry in problem.sample.entries
+            if entry.group.point == point and entry.job.subject.number == 0
+        ]
+        done = simulator.outcomes(entries)
+        summary = summary_of(entries, done)
+        if isinstance(summary, pd.DataFrame):
+            problem.objective.check(summary)
+            return [done[entry.job.key].checksum for entry in entries]
+        errors.append(summary)
     raise errors[0]
 
 
@@ -93,7 +99,7 @@ def _request_at(problem: Problem, point: Flat) -> Request | InputError:
         return error
 
 
-def _result(problem: Problem, simulator: Simulator) -> Fit:
+def _result(problem: Problem, simulator: Simulator, identity: str) -> Fit:
     search, request = problem.search, problem.request
     point, best = search.points[search.best], search.scores[search.best]
 
@@ -118,7 +124,7 @@ def _result(problem: Problem, simulator: Simulator) -> Fit:
         "budget": int(search.budget),
         "inputs": problem.sample.inputs,
         "versions": versions(),
-        "identity": problem.identity,
+        "identity": identity,
     }
     settings, toml = problem.best_settings(point), problem.best_toml(point)
     return Fit(point, settings, toml, points, ranges, scores, notes, about)
@@ -131,13 +137,26 @@ def _unfitted(request: Request, changed: Flat) -> Request:
     return plain.at([{"task.criterion": criterion}], changed)
 
 
-def _default_folder(problem: Problem) -> Path:
-    stem = f"{problem.sample.task.name}-fit-{problem.identity[:6]}"
-    folders = (RUNS / (stem if number == 1 else f"{stem}-{number}") for number in count(1))
-    return next(folder for folder in folders if not _obstacle(folder, problem))
+def _choose_folder(
+    out: str | Path | bool, identity: str, problem: Problem, overwrite: bool
+) -> Path | None:
+    """Return the folder to save to, if any. Refuse one in which something would be lost."""
+    if not out:
+        return None
+    if out is True:
+        stem = f"{problem.sample.task.name}-fit-{identity[:6]}"
+        folders = (RUNS / (stem if number == 1 else f"{stem}-{number}") for number in count(1))
+        folder = next(each for each in folders if not _obstacle(each, identity, problem))
+    else:
+        folder = Path(out).expanduser()
+    storage.refuse_users_files(folder, FILES)
+    obstacle = _obstacle(folder, identity, problem)
+    if obstacle and not overwrite:
+        raise occupied(folder, obstacle)
+    return folder
 
 
-def _obstacle(folder: Path, problem: Problem) -> str:
+def _obstacle(folder: Path, identity: str, problem: Problem) -> str:
     """What the folder has that this fit would lose; empty if nothing."""
     if (folder / storage.MAIN).exists():
         return "a run or a sweep"
@@ -147,6 +166,6 @@ def _obstacle(folder: Path, problem: Problem) -> str:
         about = Fit.read(folder).about
     except InputError:
         return "a fit that cannot be read"
-    if about["identity"] != problem.identity:
+    if about["identity"] != identity:
         return "a fit with other ranges, data, settings or code"
     return "a fit with a larger budget" if about["budget"] > problem.search.budget else ""

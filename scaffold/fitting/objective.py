@@ -22,7 +22,7 @@ class Score:
     error: str = ""
 
     @classmethod
-    def failed(cls, error: object) -> "Score":
+    def failed(cls, error: object) -> Score:
         return cls(np.inf, error=str(error))
 
     @property

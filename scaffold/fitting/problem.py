@@ -6,6 +6,7 @@ from collections.abc import Collection
 import pandas as pd
 
 from scaffold.core.errors import InputError
+from scaffold.core.hashes import digest
 from scaffold.core.settings.files import to_toml
 from scaffold.core.settings.ranges import point_at
 from scaffold.core.settings.section import Flat, without
@@ -15,7 +16,6 @@ from scaffold.fitting.search import POINTS_A_SETTING, Search
 from scaffold.fitting.targets import GroupResults
 from scaffold.running.checks import review
 from scaffold.running.experiment import Experiment
-from scaffold.running.fingerprint import digest
 from scaffold.running.provenance import own_conditions
 from scaffold.running.request import Request, by_key
 
@@ -72,7 +72,10 @@ class Problem:
         ranges = [(axis, str(span)) for axis, span in self.ranges.items()]
         fixed = without(first.group.settings.by_key, "run.engine", *self.request.varied)
         parts = (ranges, fixed, self.request.drawn, groups, self.objective.identity)
-        return digest(*parts, self.sample.inputs, first.job.code.hash)
+        schedules = [
+            entry.job.schedule_hash for entry in self.sample.entries if not entry.group.point
+        ]
+        return digest(*parts, self.sample.inputs, first.job.code.hash, schedules)
 
     def best_settings(self, point: Flat) -> Flat:
         """What was chosen and what was fitted, with no default among them."""

@@ -7,30 +7,33 @@ import pandas as pd
 
 from scaffold.core.errors import InputError
 from scaffold.core.schedule import Array
-from scaffold.running.conduct import finishing
-from scaffold.running.executors import Workers
 from scaffold.running.experiment import Entry, Experiment
 from scaffold.running.job import Outcome
-from scaffold.running.journal import Journal
 from scaffold.running.request import Request
+from scaffold.running.runner import Runner
 
 
 @dataclass
 class Simulator:
+    """Simulates the points of a fit."""
+
     like: Experiment  # whose code and place all points share
-    workers: Workers
-    journal: Journal | None = None
+    runner: Runner
 
     def summaries(self, requests: list[Request], subjects: Array) -> list[pd.DataFrame | Exception]:
         """For each request, which has one point: these subjects' summary, or why there is none."""
         each = [self._entries(request, set(subjects)) for request in requests]
-        jobs = {e.job.key: e.job for entries in each if isinstance(entries, list) for e in entries}
-        done = self.journal.read(jobs) if self.journal else {}
-        missing = [job for key, job in jobs.items() if key not in done]
-        with closing(finishing(missing, self.workers, self.journal)) as arriving:
+        done = self.outcomes([entry for own in each if isinstance(own, list) for entry in own])
+        return [summary_of(own, done) if isinstance(own, list) else own for own in each]
+
+    def outcomes(self, entries: list[Entry]) -> dict[str, Outcome]:
+        """Reuse or do these jobs, and return their outcomes by key."""
+        done = self.runner.reusable(entries)
+        missing = {entry.job.key: entry.job for entry in entries if entry.job.key not in done}
+        with closing(self.runner.execute(list(missing.values()))) as arriving:
             for batch in arriving:
                 done |= batch
-        return [_summary(own, done) if isinstance(own, list) else own for own in each]
+        return done
 
     def summary(self, request: Request, subjects: Array) -> pd.DataFrame:
         (found,) = self.summaries([request], subjects)
@@ -46,7 +49,8 @@ class Simulator:
         return [entry for entry in experiment.entries if entry.job.subject.number in subjects]
 
 
-def _summary(entries: list[Entry], done: dict[str, Outcome]) -> pd.DataFrame | Exception:
+def summary_of(entries: list[Entry], done: dict[str, Outcome]) -> pd.DataFrame | Exception:
+    """Return the summary of one point's jobs, or the error of one that failed."""
     rows = []
     for entry in entries:
         group, job, outcome = entry.group, entry.job, done[entry.job.key]

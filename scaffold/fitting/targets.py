@@ -51,7 +51,7 @@ def _number(where: str, name: str, cell: Any) -> float:
     try:
         if math.isfinite(number := float(cell)):
             return number
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         pass
     raise InputError(f"{where} has {cell!r} for {name}, which is no plain number such as 0.59.")
 

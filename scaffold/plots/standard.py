@@ -32,7 +32,7 @@ FORMATS = ("png", "svg", "pdf")
 BY_PROTOCOL = structure.FIGURES | srtt_human.FIGURES | insight.FIGURES
 MAX_MEASURES = 12  # of a design
 
-Figures = dict[str, Callable[[Any], Figure]]
+type Figures = dict[str, Callable[[Any], Figure]]
 
 
 def standard_figures(result: Result | Fit) -> Figures:

@@ -29,7 +29,7 @@ from scaffold.tasks.paradigms import (
 from scaffold.tasks.saffran import Kind
 from scaffold.tasks.structure import MATERIALS
 
-Plot = Callable[..., Figure]
+type Plot = Callable[..., Figure]
 RATED = np.array(list(COMPLEXITY.values()))
 RATED_RANGE = np.array([RATED.min(), RATED.max()])
 MISSED = 66  # where a median delay that does not exist is drawn: past the end of every trial

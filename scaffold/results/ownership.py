@@ -24,7 +24,7 @@ def ours(folder: Path) -> set[str]:
 
 def write(
     folder: Path,
-    contents: Mapping[str, bytes | memoryview],
+    contents: Mapping[str, bytes],
     old: Iterable[str],
     remove: Iterable[str] = (),
 ) -> None:
@@ -51,5 +51,5 @@ def write(
             part.unlink(missing_ok=True)
 
 
-def _sha256(content: bytes | memoryview) -> str:
+def _sha256(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()

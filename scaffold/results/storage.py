@@ -1,5 +1,6 @@
 """A result's folder: `run.nc`, which holds everything, and the files that are made from it."""
 
+import io
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -49,7 +50,7 @@ def write(folder: Path, tree: xr.DataTree, texts: Mapping[str, str]) -> None:
     replace(folder, contents | {MAIN: _netcdf(tree)})
 
 
-def replace(folder: Path, contents: Mapping[str, bytes | memoryview]) -> None:
+def replace(folder: Path, contents: Mapping[str, bytes]) -> None:
     """Put these files in the place of all that we wrote here before, figures included."""
     old = sorted(refuse_users_files(folder, contents), key=lambda name: name not in (MAIN, FIT))
     figures = [name for name in old if name.endswith(FIGURE_ENDINGS)]  # put here on purpose
@@ -114,7 +115,7 @@ def _opening(path: Path) -> Iterator[None]:
         raise InputError(f"{path} is damaged, or is not a scaffold result ({error!r}).") from None
 
 
-def _netcdf(tree: xr.DataTree) -> memoryview:
+def _netcdf(tree: xr.DataTree) -> bytes:
     """With checksums on the numbers, so that damage cannot pass for a result."""
     encoding = {
         node.path: {
@@ -124,4 +125,6 @@ def _netcdf(tree: xr.DataTree) -> memoryview:
         }
         for node in tree.subtree
     }
-    return tree.to_netcdf(engine="h5netcdf", encoding=encoding)
+    content = io.BytesIO()
+    tree.to_netcdf(content, engine="h5netcdf", encoding=encoding)
+    return content.getvalue()

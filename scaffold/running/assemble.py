@@ -3,7 +3,7 @@
 import json
 import logging
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -23,13 +23,12 @@ log = logging.getLogger("scaffold")
 
 WIDE = 0.5  # for the interval of an index, which is a share
 
-Pairs = Sequence[tuple[Entry, Outcome]]
+type Pairs = Sequence[tuple[Entry, Outcome]]
 
 
-def assemble(experiment: Experiment, outcomes: Mapping[str, Outcome]) -> Result:
+def assemble(experiment: Experiment, outcomes: dict[str, Outcome]) -> Result:
     request = experiment.request
     pairs = [(entry, outcomes[entry.job.key]) for entry in experiment.entries]
-    experiment.opened = {file: s for _, outcome in pairs for file, s in outcome.opened.items()}
     root = _summary(request, pairs)
     _point_out_flat_lines(root, request)
     failures = [
@@ -41,7 +40,7 @@ def assemble(experiment: Experiment, outcomes: Mapping[str, Outcome]) -> Result:
         if o.error
     ]
     root.attrs = {"format_version": FORMAT_VERSION, "failures": json.dumps(failures)}
-    root.attrs |= provenance.attributes(experiment)
+    root.attrs |= provenance.attributes(experiment, outcomes)
     groups = _groups(request, pairs)
     tasks = {group.condition: group.settings.task for group in experiment.groups}
     rows = {name: table for name, task in tasks.items() if (table := task.rows()) is not None}

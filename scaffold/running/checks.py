@@ -9,15 +9,15 @@ from itertools import combinations
 from typing import Any
 
 from scaffold.core.errors import InputError
+from scaffold.core.hashes import digest
 from scaffold.core.schedule import Wake
 from scaffold.core.settings.section import Flat, without
 from scaffold.core.settings.shared import PAIR
 from scaffold.core.task import Task
 from scaffold.running.experiment import Experiment, Group
-from scaffold.running.fingerprint import digest
 
 # By axis and value: each learner that reads it, with what it comes to for that learner.
-Meanings = dict[str, dict[Any, Any]]
+type Meanings = dict[str, dict[Any, Any]]
 
 
 def review(experiment: Experiment, explicit: Collection[str]) -> list[str]:
@@ -73,7 +73,8 @@ def in_effect(experiment: Experiment, group: Group) -> Flat:
 
 
 def _along_grid(experiment: Experiment, effect: dict[Any, str]) -> Meanings:
-    request, meant = experiment.request, Meanings()
+    request = experiment.request
+    meant: Meanings = {}
     for axis in request.axes:
         key, meant[axis] = axis.split("+")[0], defaultdict(list)
         for (point, learner, _), signature in effect.items():

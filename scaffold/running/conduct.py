@@ -2,7 +2,6 @@
 
 import logging
 import sys
-from collections.abc import Generator, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -11,12 +10,11 @@ from tqdm import tqdm
 
 from scaffold.results.result import Result
 from scaffold.running.assemble import assemble
-from scaffold.running.executors import Done, Workers
+from scaffold.running.executors import Workers
 from scaffold.running.experiment import Experiment
 from scaffold.running.folders import claim, default_folder
-from scaffold.running.interrupts import noting_interrupts
-from scaffold.running.job import Job, Outcome
-from scaffold.running.journal import Journal
+from scaffold.running.job import Outcome
+from scaffold.running.runner import Runner
 
 log = logging.getLogger("scaffold")
 
@@ -28,28 +26,28 @@ def conduct(
     workers: int | None,
     scheduler: Any = None,
 ) -> Result:
-    if out is False or out is None:
-        return assemble(experiment, outcomes(experiment, None, workers, scheduler))
-    folder = default_folder(experiment) if out is True else Path(out).expanduser()
-    with claim(folder.absolute(), experiment, overwrite) as journal:
-        result = assemble(experiment, outcomes(experiment, journal, workers, scheduler))
-        result.save(folder)
-    return result
+    """Do an experiment's jobs, and save the result unless `out` is False."""
+    with Workers(workers, scheduler) as pool:
+        runner = Runner(pool)
+        if out is False or out is None:
+            return assemble(experiment, outcomes(experiment, runner))
+        folder = default_folder(experiment, runner) if out is True else Path(out).expanduser()
+        with claim(folder.absolute(), experiment, runner, overwrite) as runner.journal:
+            result = assemble(experiment, outcomes(experiment, runner))
+            result.save(folder)
+        return result
 
 
-def outcomes(
-    experiment: Experiment, journal: Journal | None, workers: int | None, scheduler: Any
-) -> dict[str, Outcome]:
-    """By job key."""
+def outcomes(experiment: Experiment, runner: Runner) -> dict[str, Outcome]:
+    """Return the outcome of every job, by its key."""
     jobs = {entry.job.key: entry.job for entry in experiment.entries}
-    done = journal.read(jobs) if journal else {}
+    done = runner.reusable(experiment.entries)
     missing = [job for key, job in jobs.items() if key not in done]
     if done:
         log.warning(f"Reusing {len(done):,} finished jobs; {len(missing):,} are left to do.")
     with (
-        Workers(workers, scheduler) as pool,
         progress_bar("Simulating", sum(job.cost.seconds for job in missing)) as progress,
-        closing(finishing(missing, pool, journal)) as arriving,
+        closing(runner.execute(missing)) as arriving,
     ):
         for batch in arriving:
             done |= batch
@@ -65,18 +63,6 @@ def outcomes(
     if errors:
         log.warning(f"{len(errors):,} of {len(jobs):,} jobs failed. The first: {errors[0]}")
     return done
-
-
-def finishing(
-    jobs: Sequence[Job], workers: Workers, journal: Journal | None
-) -> Generator[Done, None, None]:
-    """Batches of outcomes, each written down before it is handed on."""
-    with noting_interrupts() as stop_if_interrupted, closing(workers.execute(jobs)) as arriving:
-        for batch in arriving:
-            stop_if_interrupted()
-            if journal:
-                journal.add({key: outcome for key, outcome in batch.items() if not outcome.error})
-            yield batch
 
 
 def progress_bar(label: str, total: float) -> tqdm:

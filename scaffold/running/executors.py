@@ -24,10 +24,10 @@ START_SECONDS = 1.5  # work that is done sooner than workers would start
 CLUSTER_TRIALS = 256  # jobs that are timed first: enough to keep a cluster busy meanwhile
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
-Batch = list[Job]
-Done = dict[str, Outcome]  # by job key
+type Batch = list[Job]
+type Done = dict[str, Outcome]  # by job key
 # Yields what finishes. Returns the batches that may have killed a worker, and others lost.
-Attempt = Generator[Done, None, tuple[list[Batch], list[Batch]]]
+type Attempt = Generator[Done, None, tuple[list[Batch], list[Batch]]]
 
 
 class Workers(ExitStack):
@@ -39,10 +39,9 @@ class Workers(ExitStack):
         self._pool: Local | Cluster | None = None
         self._count = 1
         self._pace: float | None = None  # how many times longer jobs take than their estimate
-        if asked is not None and not 1 <= asked <= 1024:
-            raise InputError(f"workers = {asked} is not allowed: give 1 to 1024.")
+        _check_count(asked)
 
-    def execute(self, jobs: Sequence[Job]) -> Generator[Done, None, None]:
+    def execute(self, jobs: Sequence[Job]) -> Generator[Done]:
         """Batches of outcomes, as they arrive."""
         if self._pace is None and any(job.code.is_users for job in jobs):
             # A user's code may take far longer than its estimate, so a few jobs are timed first.
@@ -137,6 +136,11 @@ class Cluster:
         return killers, []
 
 
+def _check_count(workers: int | None) -> None:
+    if workers is not None and not 1 <= workers <= 1024:
+        raise InputError(f"workers = {workers} is not allowed: give 1 to 1024.")
+
+
 def _on_dask(batch: Batch) -> list[Outcome]:
     from distributed import get_worker
 
@@ -179,10 +183,9 @@ def forecast(sample: Experiment, whole: Request, workers: int | None) -> str:
     jobs = [entry.job for entry in sample.entries]
     checked, points = len(sample.request.points), len(whole.points)
     scale = points / checked
-    count, setup = (
-        max(local_workers(jobs, workers, scale), 1),
-        max(job.cost.setup_seconds for job in jobs),
-    )
+    _check_count(workers)
+    count = local_workers(jobs, workers, scale)
+    setup = max(job.cost.setup_seconds for job in jobs)
     seconds = setup + scale * sum(job.cost.seconds for job in jobs) / min(count, len(jobs))
     kept = sum(2 * job.cost.kept_in_sweep for job in jobs if job.keep == "some")
     first, sampled = (len(next(iter(each.axes.values()))) for each in (whole, sample.request))

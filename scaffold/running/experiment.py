@@ -2,20 +2,22 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from copy import deepcopy
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import product
 
 from scaffold.core.errors import InputError
+from scaffold.core.hashes import digest
 from scaffold.core.learner import Case, Learner
 from scaffold.core.machine import require_memory
 from scaffold.core.schedule import Schedule
-from scaffold.core.settings.section import Flat, without
+from scaffold.core.settings.section import Flat, under, without
 from scaffold.core.settings.shared import COHORT, Settings
 from scaffold.core.task import Task
-from scaffold.running.fingerprint import Stamps, UsersCode, digest
 from scaffold.running.job import Job, Keep
 from scaffold.running.request import Request
+from scaffold.running.users_code import CodeVersion, code_version, is_built_in
 
 COPIES = 4  # of a run's arrays, from the workers to the saved file
 DRAWS_CHECKED = 8
@@ -51,14 +53,14 @@ class Experiment:
     """
 
     def __init__(
-        self, request: Request, local: bool = True, code: dict[str, UsersCode] | None = None
+        self, request: Request, local: bool = True, code: dict[str, CodeVersion] | None = None
     ) -> None:
         self.request, self.task, self.local = request, request.schema.task, local
         self.code = code or {
-            name: UsersCode(self.task, kind) for name, kind in request.learners.items()
+            name: code_version(self.task, kind) for name, kind in request.learners.items()
         }
         self.inputs: dict[str, str] = {}  # the hash of each file that a job reads
-        self.opened: Stamps = {}  # what the user's code has read, once the jobs are done
+        self.schedule_hashes: dict[str, str] = {}  # of a user's task, by its settings and subject
         self._schedules = lru_cache(maxsize=8)(self._draw_schedule)
         self._tasks: dict[int, Task] = {}
         self._individual = self.task.for_subject is not Task.for_subject
@@ -119,8 +121,16 @@ class Experiment:
 
     def _draw_schedule(self, task: int, subject: int) -> Schedule:
         rng = self.request.subject(subject).rng("stimuli")
-        with next(iter(self.code.values())).watching():
-            return self._tasks[task].for_subject(subject).schedule(rng)
+        return deepcopy(self._tasks[task].for_subject(subject)).schedule(rng)
+
+    def _schedule_hash(self, settings: Settings, subject: int) -> str:
+        """Hash the schedule that a user's task gives this subject. A built-in task needs none."""
+        if is_built_in(self.task):
+            return ""
+        name = digest(under(settings.by_key, "task."), subject)
+        if name not in self.schedule_hashes:
+            self.schedule_hashes[name] = digest(self.schedule(settings, subject))
+        return self.schedule_hashes[name]
 
     def _groups(self) -> Iterator[Group]:
         request = self.request
@@ -160,22 +170,29 @@ class Experiment:
         on_first_axis = group.point % math.prod(map(len, list(request.axes.values())[1:])) == 0
         for number, subject in enumerate(self._subjects):
             if number == 0 or not alike:
-                entry = self._prepare(group, number)
+                settings = self._settings(group, number)
+                entry = self._prepare(group, settings, number)
             more = number == 0 and on_first_axis and not request.design
             keep: Keep = "all" if not request.axes else "some" if more else "summary"
-            like, key = entry.job, f"{entry.job.key}-{number}-{keep}"
-            job = Job(key, like.learner, like.settings, subject, keep, like.cost, like.code)
+            schedule_hash = self._schedule_hash(settings, number)
+            key = f"{entry.job.key}{schedule_hash}-{number}-{keep}"
+            job = replace(
+                entry.job, key=key, subject=subject, keep=keep, schedule_hash=schedule_hash
+            )
             yield Entry(group, job, entry.tokens, entry.identity)
 
-    def _prepare(self, group: Group, number: int) -> Entry:
-        request, settings, code = self.request, group.settings, self.code[group.learner]
-        if request.drawn:
-            point = request.points[group.point]
-            settings = request.settings(group.learner, point, group.overlay, number)
-        learner, schedule = (
-            request.learners[group.learner].of(settings),
-            self.schedule(settings, number),
-        )
+    def _settings(self, group: Group, subject: int) -> Settings:
+        """Return the group's settings, with this subject's own draws."""
+        if not self.request.drawn:
+            return group.settings
+        point = self.request.points[group.point]
+        return self.request.settings(group.learner, point, group.overlay, subject)
+
+    def _prepare(self, group: Group, settings: Settings, number: int) -> Entry:
+        request = self.request
+        code = self.code[group.learner]
+        learner = request.learners[group.learner].of(settings)
+        schedule = self.schedule(settings, number)
         learner.check(schedule, settings)
         inputs = settings.task.inputs() | learner.inputs(settings)
         self.inputs |= inputs
@@ -192,8 +209,8 @@ class Experiment:
         cost = learner.cost(schedule, settings)
         if self.local:
             require_memory(cost.memory, "One subject", cost.advice)
-        key = digest(identity, code.hash, settings.run.engine)
-        job = Job(key, learner, settings, request.subject(number), "all", cost, code)
+        key = code.hash + digest(identity, settings.run.engine)
+        job = Job(key, learner, settings, request.subject(number), "all", cost, code, "")
         return Entry(group, job, tuple(schedule.tokens), identity)
 
     def _check_run(self) -> None:

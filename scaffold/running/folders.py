@@ -13,20 +13,21 @@ from filelock import FileLock, Timeout
 
 from scaffold import __version__
 from scaffold.core.errors import InputError
+from scaffold.core.hashes import digest
 from scaffold.core.settings.section import without
 from scaffold.core.settings.shared import COHORT
 from scaffold.results import storage
 from scaffold.running.experiment import Experiment
-from scaffold.running.fingerprint import digest, stamp
 from scaffold.running.journal import Journal
 from scaffold.running.provenance import common_values, contents
+from scaffold.running.runner import Runner
 
 log = logging.getLogger("scaffold")
 
 RUNS = Path("results/runs")
 
 
-def default_folder(experiment: Experiment) -> Path:
+def default_folder(experiment: Experiment, runner: Runner) -> Path:
     """The folder of an unfinished run, or of a sweep that this one extends; otherwise a new one."""
     request, task = experiment.request, experiment.task
     varied = sorted(request.design or request.axes)
@@ -36,13 +37,16 @@ def default_folder(experiment: Experiment) -> Path:
         folder = RUNS / (stem if number == 1 else f"{stem}-{number}")
         if not (folder / storage.MAIN).exists():
             break
-        if request.axes and not _obstacle(folder, experiment) and not _edited(folder, experiment):
+        extends = request.axes and not _obstacle(folder, experiment)
+        if extends and not _edited(folder, experiment, runner):
             break
     return folder
 
 
 @contextmanager
-def claim(folder: Path, experiment: Experiment, overwrite: bool) -> Iterator[Journal]:
+def claim(
+    folder: Path, experiment: Experiment, runner: Runner, overwrite: bool
+) -> Iterator[Journal]:
     """The folder's journal. A sweep keeps it; a run removes it once all is done and saved."""
     request, saved = experiment.request, (folder / storage.MAIN).exists()
     indices = bool(request.sampling and request.sampling.indices)
@@ -55,11 +59,15 @@ def claim(folder: Path, experiment: Experiment, overwrite: bool) -> Iterator[Jou
     if saved and not overwrite:
         if obstacle := _obstacle(folder, experiment):
             raise occupied(folder, obstacle)
-        if edited := _edited(folder, experiment):
+        edited = _edited(folder, experiment, runner)
+        if edited and not request.axes:
+            raise occupied(folder, "a run of other code or data")
+        if edited:
             log.warning(f"Code or data has changed, so {', '.join(edited)} is done again.")
     with locked(folder, discard=saved and overwrite) as journal:
         yield journal
-        in_use = request.axes or journal.forget({entry.job.key for entry in experiment.entries})
+        own = {entry.job.key for entry in experiment.entries}
+        in_use = request.axes or journal.forget(lambda key: key in own)
     if not in_use:
         shutil.rmtree(journal.folder)
 
@@ -78,7 +86,7 @@ def locked(folder: Path, discard: bool) -> Iterator[Journal]:
     journal, replacing = Journal(jobs), jobs / "replacing"
     with held:
         if discard and not replacing.exists():  # if it does, this is resuming
-            journal.forget()
+            journal.forget(lambda key: True)
             replacing.touch()
         yield journal
         replacing.unlink(missing_ok=True)
@@ -103,8 +111,6 @@ def _obstacle(folder: Path, experiment: Experiment) -> str:
         return "another run or sweep"
     if before.get("design", []) != now["design"]:
         return "a sweep of other settings"
-    if not experiment.request.axes and _edited(folder, experiment):
-        return "a run of other code or data"
     if dropped := [
         key for key, old in _extent(before).items() if set(old) - set(_extent(now)[key])
     ]:
@@ -124,11 +130,12 @@ def _extent(listed: dict[str, Any]) -> dict[str, Any]:
     return listed["axes"] | listed["cohort"] | {"run.subjects": range(listed["subjects"])}
 
 
-def _edited(folder: Path, experiment: Experiment) -> list[str]:
-    """The saved learners whose code, or whose task's, has changed or has read a file that has."""
-    before = json.loads(storage.read_attrs(folder)["contents"])
-    if any(stamp(file) != then for file, then in before["opened"].items()):
-        return list(before["code"])
-    return [
-        n for n, code in experiment.code.items() if before["code"].get(n, code.hash) != code.hash
-    ]
+def _edited(folder: Path, experiment: Experiment, runner: Runner) -> list[str]:
+    """List the saved learners whose results would now differ, for a change of code or data."""
+    saved = json.loads(storage.read_attrs(folder)["contents"])
+    schedules = experiment.schedule_hashes
+    if any(schedules.get(name, old) != old for name, old in saved["schedules"].items()):
+        return list(saved["code"])
+    edited = [name for name, old in saved["code"].items() if experiment.code[name].hash != old]
+    changed = runner.changed_jobs(experiment.entries, saved["checksums"])
+    return list(dict.fromkeys([*edited, *(job.learner.name for job in changed)]))

@@ -2,44 +2,52 @@
 
 import time
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Literal
 
+import numpy as np
+
 from scaffold.core import scoring
 from scaffold.core.errors import InputError
+from scaffold.core.hashes import digest, package_hash
 from scaffold.core.learner import Cost, Learner
 from scaffold.core.machine import require_memory
-from scaffold.core.schedule import Details, Record, Schedule
+from scaffold.core.schedule import Details, Record, Schedule, Trials
 from scaffold.core.seeds import Subject
 from scaffold.core.settings.shared import Settings
-from scaffold.core.sources import package_hash
-from scaffold.running.fingerprint import Stamps, UsersCode
+from scaffold.running.users_code import CodeVersion
 
-Keep = Literal["all", "some", "summary"]
+type Keep = Literal["all", "some", "summary"]
 
 
 @dataclass(frozen=True)
 class Job:
-    key: str  # changes with anything that could change the outcome
+    """All that a worker needs to take one subject through one condition."""
+
+    key: str  # begins with `code.hash`, and changes with the settings and the schedule too
     learner: Learner
     settings: Settings
     subject: Subject
     keep: Keep
     cost: Cost
-    code: UsersCode
+    code: CodeVersion
+    schedule_hash: str  # empty for a built-in task, whose settings and files say it all
 
 
 @dataclass
 class Outcome:
+    """What a job gave, or the error that it ended in."""
+
     measures: scoring.Measures = field(default_factory=dict)
     details: Details = field(default_factory=dict)
-    opened: Stamps = field(default_factory=dict)  # the files that the user's code read
+    checksum: str = ""  # of every trial and measure, if the user's code had a part in them
     seconds: float = 0
     error: BaseException | None = None
 
 
 def do_all(jobs: Sequence[Job], memory: float | None = None) -> list[Outcome]:
-    """A job that fails does not take the others with it."""
+    """Do a batch of jobs. One that fails does not take the others with it."""
     outcomes = []
     for job in jobs:
         began = time.perf_counter()
@@ -47,9 +55,7 @@ def do_all(jobs: Sequence[Job], memory: float | None = None) -> list[Outcome]:
             if job.code.package != package_hash():
                 raise InputError("A worker has another version of temporal-scaffold than this one.")
             require_memory(job.cost.memory, "On its worker, one subject", job.cost.advice, memory)
-            with job.code.watching() as opened:
-                outcome = do(job)
-            outcome.opened = dict(opened)
+            outcome = do(job)
         except Exception as error:
             outcome = Outcome(error=error)
         outcome.seconds = time.perf_counter() - began
@@ -58,8 +64,15 @@ def do_all(jobs: Sequence[Job], memory: float | None = None) -> list[Outcome]:
 
 
 def do(job: Job) -> Outcome:
-    task = job.settings.task
+    """Draw the subject's schedule, have the learner answer it, and mark the answers."""
+    task = deepcopy(job.settings.task)  # so that it carries nothing on to the next job
     schedule = task.schedule(job.subject.rng("stimuli"))
+    if job.schedule_hash and digest(schedule) != job.schedule_hash:
+        raise InputError(
+            f"The task {task.name} gave subject {job.subject.number} two different schedules. "
+            "Draw all randomness from the rng that schedule is given, rely on no order of a set, "
+            "and change none of its files during a run."
+        )
 
     def learn(schedule: Schedule) -> Record:
         record = job.learner.learn(schedule.unlabelled(), job.settings, job.subject)
@@ -70,6 +83,8 @@ def do(job: Job) -> Outcome:
     record = scoring.with_guesses(learn(schedule), schedule, learn)
     trials = scoring.mark(schedule, record)
     outcome = Outcome(scoring.measure(task, schedule, trials))
+    if job.code.is_users:
+        outcome.checksum = _checksum(trials, outcome.measures)
     if job.keep == "all":
         outcome.details = record.details | {
             name: {key: (("trial", "slot")[: x.ndim], x) for key, x in columns.items()}
@@ -78,3 +93,8 @@ def do(job: Job) -> Outcome:
     elif job.keep == "some":
         outcome.details = job.learner.keep_in_sweep(record.details)
     return outcome
+
+
+def _checksum(trials: dict[str, Trials], measures: scoring.Measures) -> str:
+    rows = [(list(row), np.array(list(row.values()))) for row in measures.values()]
+    return digest(trials, rows)

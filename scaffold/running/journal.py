@@ -2,9 +2,8 @@
 
 import json
 import os
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -13,7 +12,6 @@ from zlib import crc32
 import numpy as np
 
 from scaffold.core.schedule import Details
-from scaffold.running.fingerprint import stamp
 from scaffold.running.job import Outcome
 
 
@@ -28,13 +26,11 @@ class Journal:
         self._file = folder / "jobs.jsonl"
 
     def read(self, wanted: Collection[str]) -> dict[str, Outcome]:
-        """Those that are whole, and whose files have not changed since. The rest are done again."""
+        """Return the wanted jobs that are here and undamaged, oldest first."""
         done: dict[str, Outcome] = {}
-        current = cache(stamp)
-        for key, measures, dims, opened in self._lines(wanted):
-            if all(current(file) == then for file, then in opened.items()):
-                with suppress(ValueError, OSError, BadZipFile, EOFError, KeyError):
-                    done[key] = Outcome(measures, self._details(key, dims) if dims else {}, opened)
+        for key, measures, dims, checksum in self._lines(wanted):
+            with suppress(ValueError, OSError, BadZipFile, EOFError, KeyError):
+                done[key] = Outcome(measures, self._details(key, dims) if dims else {}, checksum)
         return done
 
     def count(self) -> int:
@@ -48,12 +44,12 @@ class Journal:
             ]
             if found:
                 np.savez(self.folder / f"{key}.npz", *(values for *_, values in found))
-            lines.append([key, outcome.measures, [entry[:3] for entry in found], outcome.opened])
+            lines.append([key, outcome.measures, [entry[:3] for entry in found], outcome.checksum])
         self._append(lines)
 
-    def forget(self, keys: Collection[str] | None = None) -> bool:
-        """Remove these jobs, or all. Returns whether any others are left."""
-        left = [] if keys is None else [line for line in self._lines() if line[0] not in keys]
+    def forget(self, unwanted: Callable[[str], bool]) -> bool:
+        """Remove the jobs whose keys are `unwanted`. Return whether any others are left."""
+        left = [line for line in self._lines() if not unwanted(line[0])]
         self._file.unlink(missing_ok=True)
         self._append(left)
         needed = {line[0] for line in left}

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from importlib.metadata import version
 from itertools import chain
 from typing import Any
 
@@ -10,20 +9,22 @@ from scaffold import __version__
 from scaffold.core.settings.files import to_toml
 from scaffold.core.settings.section import Flat, flatten, under
 from scaffold.running.experiment import Experiment
+from scaffold.running.job import Outcome
 from scaffold.running.request import Request
+from scaffold.running.runner import sample_checksums
+from scaffold.running.users_code import versions
 
-PACKAGES = ("brian2", "numba", "numpy", "scipy", "xarray")
 
-
-def attributes(experiment: Experiment) -> dict[str, Any]:
-    """For the root of the result."""
+def attributes(experiment: Experiment, outcomes: dict[str, Outcome]) -> dict[str, Any]:
+    """Return the attributes for the root of the result."""
     request = experiment.request
+    checksums = sample_checksums(experiment.entries, outcomes)
     as_json = {
         "tokens": experiment.entries[0].tokens,
         "values": common_values(experiment),
         "inputs": experiment.inputs,
         "versions": versions(),
-        "contents": contents(experiment),
+        "contents": contents(experiment) | {"checksums": checksums},
         "alphabet_sizes": sorted({len(entry.tokens) for entry in experiment.entries}),
     }
     if request.design:
@@ -40,10 +41,6 @@ def attributes(experiment: Experiment) -> dict[str, Any]:
     } | {name: json.dumps(value) for name, value in as_json.items()}
 
 
-def versions() -> dict[str, str]:
-    return {"scaffold": __version__} | {name: version(name) for name in PACKAGES}
-
-
 def contents(experiment: Experiment) -> dict[str, Any]:
     """Enough to tell whether a later command covers all of this one."""
     request = experiment.request
@@ -55,7 +52,7 @@ def contents(experiment: Experiment) -> dict[str, Any]:
         "cohort": {"run.learners": [*request.learners], "run.conditions": [*request.conditions]},
         "subjects": request.run.subjects,
         "groups": sorted({entry.identity[:16] for entry in firsts}),
-        "opened": experiment.opened,
+        "schedules": experiment.schedule_hashes,
         "code": {name: code.hash for name, code in experiment.code.items()},
     }
 
@@ -71,9 +68,9 @@ def settings_toml(
 ) -> str:
     """Settings that repeat the experiment. They pin no default that depends on anything else."""
     first = request.points[0]
-    bystanders = (
-        (request.settings(name, first).by_key, Flat()) for name in request.schema.learners
-    )
+    bystanders: list[tuple[Flat, Flat]] = [
+        (request.settings(name, first).by_key, {}) for name in request.schema.learners
+    ]
     values, unfixed = _base(request, chain(jobs, bystanders))
     values |= _points(request) | own_conditions(request)
     values |= flatten({"release": __version__, "inputs": inputs or {}}, "provenance.")
@@ -82,7 +79,8 @@ def settings_toml(
 
 def own_conditions(request: Request) -> Flat:
     """The user's conditions as a file has them, with values of the proper type."""
-    values, learner = Flat(), next(iter(request.learners))
+    values: Flat = {}
+    learner = next(iter(request.learners))
     for name, overlay in request.own_conditions.items():
         checked = request.settings(learner, request.points[0], overlay).by_key
         values |= {f"conditions.{name}.{key}": checked[key] for key in overlay}

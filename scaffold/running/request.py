@@ -23,7 +23,7 @@ MAX_JOBS = 1_000_000
 POINT = "point"  # the one axis of a design
 WAYS = ("vary.", "ranges.", "design.")
 
-Columns = dict[str, list[Any]]  # values by axis, which is one key or several joined by `+`
+type Columns = dict[str, list[Any]]  # values by axis, which is one key or several joined by `+`
 
 
 class Request:
@@ -104,7 +104,7 @@ class Request:
         choices = self.choices(point, self.subject(subject))
         return self.schema.resolve(learner, choices | (overlay or {}))
 
-    def at(self, points: list[Flat], changed: Flat | None = None) -> "Request":
+    def at(self, points: list[Flat], changed: Flat | None = None) -> Request:
         """The same request at these points in place of its own. They are by axis."""
         columns = {f"design.{axis}": [point[axis] for point in points] for axis in points[0]}
         others = without(self.chosen, *WAYS, "sampling.")

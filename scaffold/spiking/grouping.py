@@ -11,7 +11,7 @@ from scaffold.core.schedule import Array
 from scaffold.spiking.code import items_of
 
 # From an assembly's slot and tokens, context first, to its group; None leaves it out.
-Grouping = Callable[[int, tuple[str, ...]], Any]
+type Grouping = Callable[[int, tuple[str, ...]], Any]
 
 
 def side_labels(slot: Array, item: Array, names: Sequence[str]) -> dict[str, Any]:

@@ -113,7 +113,7 @@ class Recruits:
         """For `Plan.absent`, in events that bring nothing new."""
         return np.tile(~self.met[: 0 if self.met.all() else None], (events, 1))
 
-    def meet(self, kinds: Array, afresh: Array, original: "Recruits") -> Array:
+    def meet(self, kinds: Array, afresh: Array, original: Recruits) -> Array:
         """The same for (event, slot) kinds. At each event in `afresh`, it is `original` again."""
         if original.met.all():
             return original.absent(len(kinds))

@@ -63,10 +63,10 @@ class Spikes(NamedTuple):
     cell: Array
     intrusion: Array
 
-    def where(self, chosen: Array) -> "Spikes":
+    def where(self, chosen: Array) -> Spikes:
         return Spikes(*(column[chosen] for column in self))
 
-    def in_order(self) -> "Spikes":
+    def in_order(self) -> Spikes:
         return self.where(np.lexsort((self.cell, self.step, self.event)))
 
 

@@ -34,7 +34,7 @@ class Events(NamedTuple):
     cue: Array  # items that the trial's question shows
     practice: Array  # earlier trials in this phase
 
-    def part(self, start: int, stop: int) -> "Events":
+    def part(self, start: int, stop: int) -> Events:
         return Events(self.spikes.trials(start, stop), *(each[start:stop] for each in self[1:]))
 
 

@@ -60,7 +60,7 @@ def fingerprint(source: str) -> dict[str, str]:
     return {str(path): _hash(path, path.stat().st_mtime_ns)}
 
 
-def _open(source: str) -> tuple["Recordings", str]:
+def _open(source: str) -> tuple[Recordings, str]:
     from scaffold.spiking.views import Recordings  # needs xarray, which workers otherwise skip
 
     folder, _, which = source.partition("#")
@@ -77,7 +77,7 @@ def _open(source: str) -> tuple["Recordings", str]:
 
 
 @lru_cache(maxsize=1)
-def _load(folder: str, modified: int) -> "Result":
+def _load(folder: str, modified: int) -> Result:
     from scaffold.results.result import Result
 
     return Result.read(folder)

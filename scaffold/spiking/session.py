@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 class Session:
     """A trial is a few replay events: any silent guesses, its question, then any review."""
 
-    def __init__(self, brain: "Brain", phase: Wake | Probe, name: str) -> None:
+    def __init__(self, brain: Brain, phase: Wake | Probe, name: str) -> None:
         self.brain, self.phase = brain, phase
         schedule, code, options = brain.schedule, brain.code, brain.settings.readout
         self.probe = isinstance(phase, Probe)

@@ -35,7 +35,7 @@ class Patterns(NamedTuple):
     afferent: Array
 
     @staticmethod
-    def of(trials: Iterable[tuple[ArrayLike, ArrayLike]]) -> "Patterns":
+    def of(trials: Iterable[tuple[ArrayLike, ArrayLike]]) -> Patterns:
         """Patterns from lists of spikes, which may be in any order.
 
         Args:
@@ -55,7 +55,7 @@ class Patterns(NamedTuple):
         order = np.lexsort((time, np.repeat(np.arange(len(sizes)), sizes)))
         return Patterns(np.cumsum([0, *sizes]), time[order], afferent[order])
 
-    def trials(self, start: int, stop: int) -> "Patterns":
+    def trials(self, start: int, stop: int) -> Patterns:
         """Some of the trials.
 
         Args:

@@ -11,7 +11,8 @@ from scaffold.results.result import Result
 from scaffold.spiking import grouping
 from scaffold.spiking.grouping import Grouping
 
-Level = Literal["assembly", "cell", "item", "lag"]
+type Level = Literal["assembly", "cell", "item", "lag"]
+LEVELS = get_args(Level.__value__)
 
 
 class Recordings:
@@ -25,7 +26,7 @@ class Recordings:
         self.result, self.learner = result, learner or found[0]
 
     @staticmethod
-    def of(source: "Result | Recordings") -> "Recordings":
+    def of(source: Result | Recordings) -> Recordings:
         return source if isinstance(source, Recordings) else Recordings(source)
 
     def details(self, condition: str, group: str, subject: int = 0) -> xr.Dataset:
@@ -109,8 +110,8 @@ class Recordings:
         at: Any = None,
     ) -> xr.DataArray:
         """See `Result.weights`."""
-        if not callable(by) and by not in get_args(Level):
-            raise unknown("level", str(by), get_args(Level))
+        if not callable(by) and by not in LEVELS:
+            raise unknown("level", str(by), LEVELS)
         if self.result.axes and (snapshot != -1 or by == "cell" or subject != 0):
             raise InputError(
                 "A sweep keeps only the final weights of subject 0, by assembly. For others, run "

@@ -19,7 +19,7 @@ from scaffold.statistics.groups import (
 )
 from scaffold.statistics.intervals import is_share, newcombe, paired_intervals
 
-Test = Callable[[pd.DataFrame, pd.DataFrame], dict[str, float]]
+type Test = Callable[[pd.DataFrame, pd.DataFrame], dict[str, float]]
 
 
 def paired_effect(

@@ -143,7 +143,7 @@ def kaplan_meier(rows: pd.DataFrame) -> tuple[Array, Array]:
     return curve.quantiles, curve.probabilities
 
 
-def censored(rows: pd.DataFrame) -> "scipy.stats.CensoredData":
+def censored(rows: pd.DataFrame) -> scipy.stats.CensoredData:
     return _censored(*_times(rows))
 
 
@@ -151,7 +151,7 @@ def _times(rows: pd.DataFrame) -> tuple[Array, Array]:
     return numbers(rows["trials_to_criterion"]), numbers(rows["trials"])
 
 
-def _censored(met: Array, trials: Array) -> "scipy.stats.CensoredData":
+def _censored(met: Array, trials: Array) -> scipy.stats.CensoredData:
     never = np.isnan(met)
     return scipy.stats.CensoredData.right_censored(np.where(never, trials, met), never)
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:  # pandas is slow to import, and workers seldom need it
 
     from scaffold.tasks.files import Log
 
-Auto = Literal["auto"]
+type Auto = Literal["auto"]
 
 
 class SequenceFile(StreamTask):
@@ -54,8 +54,8 @@ class SequenceFile(StreamTask):
         ge=0,
     )
 
-    _content: "Content | None" = PrivateAttr(None)
-    _person: "Person | None" = PrivateAttr(None)  # all that travels to a worker
+    _content: Content | None = PrivateAttr(None)
+    _person: Person | None = PrivateAttr(None)  # all that travels to a worker
 
     @field_validator("file")
     @classmethod
@@ -133,7 +133,7 @@ class SequenceFile(StreamTask):
         person = self._person or self.for_subject(0)._person
         assert person
         edges, phases = [0, *self._nights(person), len(person.items)], list[Phase]()
-        for day in map(slice, edges, edges[1:]):
+        for day in map(slice, edges[:-1], edges[1:], strict=True):
             labels = {name: values[day] for name, values in person.labels.items()}
             breaks = () if self.episodic else np.flatnonzero(person.breaks[day])
             phases += [Sleep(), Wake(person.items[day], labels, breaks)]
@@ -150,7 +150,7 @@ class SequenceFile(StreamTask):
 
         return add_comparison(phases)
 
-    def rows(self) -> "pd.DataFrame | None":
+    def rows(self) -> pd.DataFrame | None:
         return self._content.log.rows if self._content else None
 
     def tables(self, sweep: bool) -> list[str]:
@@ -175,7 +175,7 @@ class SequenceFile(StreamTask):
                 else f"There is no night{who}."
             )
 
-    def _nights(self, person: "Person") -> list[int]:
+    def _nights(self, person: Person) -> list[int]:
         """After how many trials each night falls."""
         if self.is_experiment and not self.retest:
             return (np.flatnonzero(np.diff(person.labels["session"])) + 1).tolist()
@@ -199,7 +199,7 @@ class Person:
     """One participant's trials: items of a stream, or episodes."""
 
     def __init__(
-        self, name: str, tokens: list[str], rows: "pd.DataFrame", length: int | None, blocked: bool
+        self, name: str, tokens: list[str], rows: pd.DataFrame, length: int | None, blocked: bool
     ) -> None:
         self.name, self.tokens = name, tokens
         self.items = rows["item"].to_numpy().reshape((-1, length) if length else -1)
@@ -212,7 +212,7 @@ class Person:
 class Content:
     """A log, by participant."""
 
-    def __init__(self, log: "Log", length: int | None) -> None:
+    def __init__(self, log: Log, length: int | None) -> None:
         self.log, blocked = log, bool(log.trials["block"].any())
         self.people = [
             Person(log.participants[number], log.tokens, rows, length, blocked)

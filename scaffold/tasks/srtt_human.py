@@ -62,7 +62,7 @@ class SrttHuman(Communities):
         items, labels = self._stream(stream, BLOCK * len(is_catch_block), night)
         labels["catch_block"] = is_catch_block[labels["block"]]
         labels["catch"] = np.zeros(len(items), np.int8)
-        for block in np.flatnonzero(is_catch_block):
+        for block in np.flatnonzero(is_catch_block).tolist():
             self._add_catches(catches, items, labels["catch"], block)
 
         def wake(trials: slice) -> Wake:

@@ -12,7 +12,7 @@ from scaffold.tasks.paradigms import Stretch, Trial
 MATERIALS = ("familiar", "new")
 ROUNDS: dict[str, Any] = {"ge": 1, "le": 2000}
 
-Round = list[tuple[int, Trial]]  # each trial with its variant: a cycle length or a pattern number
+type Round = list[tuple[int, Trial]]  # each trial with its cycle length or pattern number
 
 
 class StructureTask(StreamTask):

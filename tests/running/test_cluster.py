@@ -14,6 +14,7 @@ LOCAL = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1
 
 
 @pytest.mark.compiled
+@pytest.mark.slow
 def test_a_changed_model_runs_on_a_worker_that_joins_later():
     rule = "w += gain * a_plus * exp(-lag / tau_plus)"
     vary, settings = {"brian2.constants.gain": [0, 1]}, {"brian2.potentiation": rule}

@@ -10,6 +10,7 @@ import pytest
 
 import scaffold
 from scaffold.core.machine import cgroup_limits
+from scaffold.spiking.code import Code
 from scaffold.spiking.engines.compiler import compile_once, has_compiler
 
 RUN = ["run", "nrt", "--subjects", "4", "--no-figures", "--out", "out"]
@@ -30,6 +31,7 @@ def test_auto_takes_brian2_for_a_small_run_only():
     assert scaffold.prepare("nrt", {"sleep.compression": [80]}, subjects=1).engine == "fast"
 
 
+@pytest.mark.slow
 def test_workers_share_a_cold_cache_in_a_read_only_install(tmp_path):
     package = tmp_path / "site/scaffold"
     shutil.copytree(Path(scaffold.__file__).parent, package, ignore=lambda *_: ["__pycache__"])
@@ -119,6 +121,19 @@ def test_a_compiled_program_may_be_damaged_or_have_nowhere_to_go(tmp_path, monke
         file.write_bytes(b"")
     assert build(tmp_path / "cache") == 2
     assert build(Path(os.devnull, "cache")) == 3
+
+
+@pytest.mark.compiled
+def test_a_network_is_compiled_once_whatever_was_built_before(monkeypatch):
+    from scaffold.spiking.engines import standalone
+
+    job = scaffold.prepare("nrt").entries[0].job
+    code = Code.of(job.settings.task.schedule(job.subject.rng("stimuli")), job.settings)
+    first = standalone.Build(code, job.settings, 0.5)
+    monkeypatch.setattr(standalone.Build, "_make", pytest.fail)
+    assert standalone.Build(code, job.settings, 0.5).program.read_bytes() == (
+        first.program.read_bytes()
+    )
 
 
 @pytest.mark.compiled

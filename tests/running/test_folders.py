@@ -178,7 +178,7 @@ def test_an_edit_is_noticed_without_overwrite(edit, caplog):
 
 def test_an_edit_to_the_package_is_noticed(monkeypatch, caplog):
     scaffold.sweep("nrt", ORDER, out="out", **QUICK)
-    for module in ("fingerprint", "job"):
+    for module in ("users_code", "job"):
         monkeypatch.setattr(f"scaffold.running.{module}.package_hash", lambda: "edited")
     scaffold.sweep("nrt", ORDER, out="out", **QUICK)
     assert "done again" in caplog.text

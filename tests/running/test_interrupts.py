@@ -18,6 +18,7 @@ pytestmark = pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
 SUBJECTS = {"fast": 40, "brian2": 2}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ["fast", pytest.param("brian2", marks=pytest.mark.compiled)])
 @pytest.mark.parametrize("workers", [1, 2])
 def test_interrupts_at_random_moments(command, tmp_path, engine, workers):

@@ -69,6 +69,7 @@ def test_a_killed_worker_costs_no_job_but_one_that_always_kills_it(tmp_path):
     assert "killed" in result.failures.error.item()
 
 
+@pytest.mark.slow
 def test_dask_gives_the_same_though_a_worker_dies(unbroken, command, tmp_path):
     pytest.importorskip("distributed")
     (elsewhere := tmp_path / "workers").mkdir()
@@ -230,6 +231,7 @@ def test_a_grid_point_is_the_run_with_those_settings():
 
 
 @pytest.mark.compiled
+@pytest.mark.slow
 def test_a_sweep_of_a_changed_model_compiles_once(monkeypatch):
     from scaffold.spiking.engines import standalone
 

@@ -17,6 +17,7 @@ from scaffold.spiking.plan import BLOCK, NEVER, downscaling, make_plan, timing
 from helpers import settings_for
 
 ENGINES = [FastEngine, pytest.param(Brian2Engine, marks=pytest.mark.compiled)]
+OWN_BUILD = [pytest.mark.compiled, pytest.mark.slow]
 
 # Each shape is one C++ build. Everything else is free to vary.
 NRT = Code("149", np.arange(1, 4), context=0, slots=7, assembly=4)
@@ -138,6 +139,7 @@ def test_same_run_over_two_nights_in_every_condition():
 
 
 @pytest.mark.compiled
+@pytest.mark.slow
 def test_same_run_on_a_short_srtt_night():
     short = {"task.training": 600, "task.retest": 100, "sleep.replays": 400, "record.events": 400}
     settings = short | {"stdp.a_plus": 0.1, "record.snapshots": 1}
@@ -219,7 +221,7 @@ def test_input_in_the_step_of_a_spike_neither_causes_nor_prevents_it(engine):
     assert free_spike(-100, step - 1) == []
 
 
-@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("engine", [FastEngine, pytest.param(Brian2Engine, marks=OWN_BUILD)])
 def test_equal_time_constants_give_the_alpha_function(engine):
     equal = {"hippocampus.tau_lateral_ms": 5, "hippocampus.tau_pace_ms": 5}
     spikes, _ = scripted(engine, {0: 10}, {(0, 72): 2.9}, plastic=False, **equal)
@@ -277,6 +279,7 @@ TRACES = {
 
 
 @pytest.mark.compiled
+@pytest.mark.slow
 def test_traces_rest_between_events_and_give_the_rules_that_they_stand_for():
     drives, weights = {0: 10, 12: 10, 72: 10}, {(0, 76): 2}
     for back in (0, 0.00125):
@@ -290,6 +293,7 @@ def test_traces_rest_between_events_and_give_the_rules_that_they_stand_for():
 
 
 @pytest.mark.compiled
+@pytest.mark.slow
 def test_weights_that_transmission_changes_awake_are_saved():
     settings = TRACES | {"brian2.constants.creep": 1e-4, "task.held_out": 0, "task.retest": 9}
     result = scaffold.run("nrt", subjects=1, conditions=["wake"], workers=1, settings=settings)
@@ -317,6 +321,7 @@ NOISY = {
 
 
 @pytest.mark.compiled
+@pytest.mark.slow
 def test_noise_in_a_changed_model_is_seeded_and_paired():
     first, again = (
         scaffold.run("nrt", subjects=1, workers=1, settings=NOISY | {"record.snapshots": count})

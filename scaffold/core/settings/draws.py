@@ -56,7 +56,7 @@ def draw(key: str, text: str, subject: Subject, integer: bool) -> Any:
         first, second = map(float, arguments)
         value = DISTRIBUTIONS[name](rng, first, second)
         return round(value) if integer else value
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise InputError(
             f"{key} = {text!r} is no distribution. Write normal(mean, sd), "
             "lognormal(median, sd of the log), uniform(low, high), loguniform(low, high) "

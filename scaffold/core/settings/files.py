@@ -8,9 +8,9 @@ from pathlib import Path
 import tomlkit
 
 from scaffold.core.errors import InputError, unknown
+from scaffold.core.hashes import PACKAGE
 from scaffold.core.settings.schema import Schema, allowed, source
 from scaffold.core.settings.section import Flat, flatten
-from scaffold.core.sources import PACKAGE
 from scaffold.core.text import read_text
 
 # Inside the package in a wheel, and beside it in a checkout.

@@ -44,7 +44,7 @@ class Range:
             low, high = map(float, ends)
             if spacing not in ("lin", "log") or not (abs(low) < 1e100 and abs(high) < 1e100):
                 raise ValueError
-        except (ValueError, AttributeError):
+        except ValueError, AttributeError:
             raise InputError(
                 f"{axis} = {text!r} is no range. Write lin:LOW:HIGH or log:LOW:HIGH."
             ) from None

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validat
 
 from scaffold.core.units import plain
 
-Flat = dict[str, Any]  # values by `group.name`, which layer like dictionaries
+type Flat = dict[str, Any]  # values by `group.name`, which layer like dictionaries
 
 
 class Section(BaseModel):

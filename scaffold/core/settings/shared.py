@@ -11,7 +11,7 @@ class Settings(SimpleNamespace):
 
     by_key: Flat  # the same, as in `settings.by_key["sleep.replays"]`
 
-    def with_group(self, name: str, section: Section) -> "Settings":
+    def with_group(self, name: str, section: Section) -> Settings:
         by_key = self.by_key | flatten(section.model_dump(), f"{name}.")
         return Settings(**vars(self) | {name: section, "by_key": by_key})
 

@@ -6,7 +6,7 @@ import logging
 import re
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandas as pd
 
@@ -15,7 +15,7 @@ from scaffold.core.text import read_text
 
 log = logging.getLogger("scaffold")
 
-Table: TypeAlias = str | Path | pd.DataFrame
+type Table = str | Path | pd.DataFrame
 DECIMAL = re.compile(r"[+-]?\d*([.,])\d+(?:[eE][+-]?\d+)?")
 THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # or a decimal: it could be either
 TITLE_LINES = 20

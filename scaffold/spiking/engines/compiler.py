@@ -3,6 +3,7 @@
 import hashlib
 import os
 import platform
+import re
 import shlex
 import shutil
 import subprocess
@@ -13,9 +14,11 @@ from functools import cache
 from pathlib import Path
 
 from filelock import FileLock
+from llvmlite.binding import get_host_cpu_features, get_host_cpu_name
 from platformdirs import user_cache_path
 
 from scaffold.core.errors import InputError
+from scaffold.core.hashes import digest
 
 TRIAL_PROGRAM = "#include <vector>\nint main() { return std::vector<int>().size(); }\n"
 # Brian2 writes some 40 files, and most of the time for each goes to the same headers.
@@ -55,7 +58,7 @@ def _compiles(compiler: str, path: str | None) -> bool:
             Path(folder, "trial.cpp").write_text(TRIAL_PROGRAM)
             for command in ([*shlex.split(compiler), "trial.cpp"], ["make", "--version"]):
                 subprocess.run(command, cwd=folder, capture_output=True, check=True)
-    except (OSError, ValueError, subprocess.CalledProcessError):
+    except OSError, ValueError, subprocess.CalledProcessError:
         return False
     return True
 
@@ -67,22 +70,9 @@ def make_command(make: list[str], folder: Path) -> list[str]:
     return [*make, "-f", "makefile", "-f", "shared.mk", "DEPS="]
 
 
-def stop_timing_each_step(folder: Path) -> None:
-    """Brian2 2.9 asks the system for the CPU time after every step, which outlasts the step."""
-    source, timing = folder / "network.cpp", "current = std::clock();\n        elapsed_realtime ="
-    if timing in (text := source.read_text()):
-        at_the_end = "current = clock->running() && !_globally_stopped ? start : std::clock();"
-        source.write_text(text.replace(timing, f"{at_the_end}\n        elapsed_realtime ="))
-
-
 def compile_once(program: Path, make: Callable[[], None]) -> None:
     """Have `make` compile the sources beside `program`, unless they were compiled before."""
-    # Brian2 compiles for the local CPU.
-    digest = hashlib.sha256(f"{platform.node()} {os.environ.get('CXX')}".encode())
-    for pattern in ("*.cpp", "*.h", "*makefile"):
-        for source in sorted(program.parent.rglob(pattern)):
-            digest.update(source.read_bytes())
-    cached = user_cache_path("temporal-scaffold") / digest.hexdigest()[:32]
+    cached = user_cache_path("temporal-scaffold") / _build_key(program.parent)
     checksum = cached.with_suffix(".sha256")
     with ExitStack() as stack:
         with suppress(OSError):  # not there yet, or the home folder is read-only
@@ -96,6 +86,19 @@ def compile_once(program: Path, make: Callable[[], None]) -> None:
         with suppress(OSError):
             shutil.copy(program, cached)
             checksum.write_bytes(_sha256(program))
+
+
+def _build_key(folder: Path) -> str:
+    """Hash the sources, the compiler and the processor, for which Brian2 optimises."""
+    sources = [
+        # Brian2 numbers its names by what else the process has built, which changes no code.
+        re.sub(r"(?<=_codeobject)_\d+", "", source.read_text("utf-8"))
+        for pattern in ("*.cpp", "*.h", "*makefile")
+        for source in folder.rglob(pattern)
+    ]
+    processor = get_host_cpu_name(), get_host_cpu_features().flatten()
+    system = platform.platform(), os.environ.get("CXX"), processor
+    return digest(system, sorted(sources))
 
 
 def _sha256(file: Path) -> bytes:

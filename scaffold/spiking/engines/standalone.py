@@ -14,12 +14,11 @@ import numpy as np
 from loky import cpu_count
 
 from scaffold.core.errors import InputError
-from scaffold.core.machine import SCRATCH
 from scaffold.core.schedule import Array
 from scaffold.core.settings.shared import Settings
 from scaffold.spiking import rules
 from scaffold.spiking.code import Code
-from scaffold.spiking.engines.compiler import compile_once, make_command, stop_timing_each_step
+from scaffold.spiking.engines.compiler import compile_once, make_command
 from scaffold.spiking.engines.importing import CPPStandaloneDevice, b2, reset_device
 from scaffold.spiking.network import Network, equal_to_membrane
 from scaffold.spiking.plan import BLOCK, MAX_STEPS, Plan, Spikes
@@ -29,11 +28,12 @@ PREFERENCES = {"core.stop_on_keyboard_interrupt": False}
 # Of the user's preferences, only those count that say where the tools are.
 TOOL_PREFERENCES = ("_dirs", ".compiler", ".msvc_vars_location", ".make_cmd_unix")
 KEPT_BUILDS = 8
+SCRATCH = "scaffold-scratch-"  # how the names of our temporary folders begin
 
-Read = Callable[[Any, str], Array]  # gives a group's variable, by name, as a run left it
+type Read = Callable[[Any, str], Array]  # gives a group's variable, by name, as a run left it
 
 _brian2_in_use = threading.RLock()  # its device and preferences belong to the process
-_builds: dict[tuple[Any, ...], "Build"] = {}
+_builds: dict[tuple[Any, ...], Build] = {}
 
 
 @contextmanager
@@ -78,7 +78,6 @@ class Build:
                 cause = error.__cause__ or error
                 raise InputError(f"Brian2 rejects the brian2.* settings: {cause}") from error
             self.device.build(self._folder.name, compile=False, run=False)
-            stop_timing_each_step(self.program.parent)
             compile_once(self.program, self._make)
             # What one plan hands on to the next, as (group, variable).
             equations = {"cells": settings.brian2.equations, "synapses": settings.brian2.synapse}

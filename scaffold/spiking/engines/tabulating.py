@@ -33,7 +33,7 @@ def tabulate(rule: str, values: Mapping[str, float], lags_ms: Array, share: floa
         for column, term in enumerate(terms):
             try:
                 table[1:, column] = eval(term, known)
-            except (ArithmeticError, TypeError):  # from plain numbers, as in 1 / 0 or (-1)**0.5
+            except ArithmeticError, TypeError:  # from plain numbers, as in 1 / 0 or (-1)**0.5
                 raise rules.ran_away("w") from None
     table[abs(table) < TINY] = 0
     sign = {"w": 0, "w + table[row + 0]": 1, "w - table[row + 0]": -1}.get(remainder)

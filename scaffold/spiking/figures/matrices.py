@@ -214,7 +214,7 @@ def _draw(matrix: xr.DataArray, limit: float, ax: Axes, label_rows: bool = True)
     for axis, line, side in ((ax.xaxis, ax.axvline, "post"), (ax.yaxis, ax.axhline, "pre")):
         if f"{side}_slot" in matrix.coords:
             for edge in np.flatnonzero(np.diff(matrix[f"{side}_slot"])) + 1:
-                line(edge, color="0.6", linewidth=0.4)
+                line(int(edge), color="0.6", linewidth=0.4)
         axis.set_ticks([])
         if side == "post" or label_rows:
             _label(axis, matrix, side, points)

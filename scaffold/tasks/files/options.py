@@ -10,7 +10,7 @@ from scaffold.core.task import MAX_TRIALS
 TITLE_LINES = 30  # a header or title is looked for this far down
 NONE = "none"  # as in --participant none
 
-Letters = bool | Literal["auto"]
+type Letters = bool | Literal["auto"]
 
 
 @dataclass(frozen=True)

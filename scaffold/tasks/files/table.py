@@ -17,7 +17,7 @@ SAMPLE = 300_000  # characters that are enough to find the delimiter and the hea
 MAX_CELLS = 200_000_000
 SAY_HEADER = "Give the header's line with --set task.header=N, or 0 if there is none."
 
-Head = dict[int, list[str]]  # the cells of the first rows that are not blank, by line
+type Head = dict[int, list[str]]  # the cells of the first rows that are not blank, by line
 
 csv.field_size_limit(2**30)  # a run of letters is one field
 

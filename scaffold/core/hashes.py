@@ -1,18 +1,44 @@
-"""Hashes of source files, so that nothing made by earlier code passes for this code's."""
+"""Hashes of values and of source files, so that nothing outdated passes for current."""
 
 import ast
 import hashlib
-from collections.abc import Callable, Iterable, Iterator
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import is_dataclass
 from functools import cache
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 PACKAGE = Path(__file__).parents[1]
 
 
+def digest(*parts: Any) -> str:
+    """Hash settings, schedules and other plain data, alike in every process."""
+    text = json.dumps(parts, sort_keys=True, default=_as_json)
+    return hashlib.sha256(text.encode()).hexdigest()[:24]
+
+
+def _as_json(value: Any) -> Any:
+    if is_dataclass(value):
+        return [type(value).__name__, vars(value)]
+    if isinstance(value, Mapping):
+        return dict(value)
+    if not hasattr(value, "__array__"):
+        return str(value)
+    array = np.asarray(value)
+    if array.dtype == object:
+        return array.tolist()
+    if array.dtype.kind == "f":  # processors differ in the last digits of a double
+        array = array.astype(np.float32)
+    return [array.dtype.str, array.shape, hashlib.sha256(array.tobytes()).hexdigest()]
+
+
 def hash_files(files: Iterable[Path]) -> str:
-    """It depends on their content alone, and so is the same on every computer."""
+    """Hash files by their content alone, which is the same on every computer."""
     contents = sorted(file.read_bytes().replace(b"\r\n", b"\n") for file in files)
     return hashlib.sha256(b"\0".join(contents)).hexdigest()[:24]
 
@@ -23,7 +49,7 @@ def package_hash() -> str:
 
 
 def source_files(modules: Iterable[str], wanted: Callable[[str], bool]) -> set[Path]:
-    """The files of those modules that are `wanted`, and of all such that they import."""
+    """Find the files of those modules that are `wanted`, and of all such that they import."""
     files, seen, queue = set(), set(), list(modules)
     while queue:
         name = queue.pop()
