@@ -40,6 +40,7 @@ def run(
     engine: str | None = None,
     model: str | Path | None = None,
     settings: Mapping[str, Any] | None = None,
+    data: pd.DataFrame | None = None,
     out: str | Path | bool = False,
     overwrite: bool = False,
     workers: int | None = None,
@@ -55,6 +56,7 @@ def run(
         engine: `auto` (the default), `brian2` or `fast`.
         model: A TOML file of settings, or a named model.
         settings: Values by key, as `scaffold.settings` lists them. They override `model`.
+        data: For `sequence`: a pandas table of trials, in place of `task.file`.
         out: The folder to save to, or True for a new one under `results/runs`.
         overwrite: Whether to discard another result in that folder.
         workers: Local processes; by default as many as there are cores.
@@ -64,7 +66,7 @@ def run(
         >>> result.summary
     """
     cohort: Flat = {"conditions": conditions, "subjects": subjects, "seed": seed, "engine": engine}
-    choices = gather(protocol, None, learners, model, settings, **cohort)
+    choices = gather(protocol, None, learners, model, settings, data=data, **cohort)
     if varied := choices.request.varied:
         raise InputError(f"These settings vary {', '.join(varied)}: use sweep, not run.")
     return conduct(checked(choices), out, overwrite, workers)
@@ -85,6 +87,7 @@ def sweep(
     engine: str | None = None,
     model: str | Path | None = None,
     settings: Mapping[str, Any] | None = None,
+    data: pd.DataFrame | None = None,
     out: str | Path | bool = True,
     overwrite: bool = False,
     workers: int | None = None,
@@ -116,7 +119,17 @@ def sweep(
     """
     cohort: Flat = {"conditions": conditions, "subjects": subjects, "seed": seed, "engine": engine}
     choices = gather(
-        protocol, vary, learners, model, settings, ranges, points, indices, design, **cohort
+        protocol,
+        vary,
+        learners,
+        model,
+        settings,
+        ranges,
+        points,
+        indices,
+        design,
+        data=data,
+        **cohort,
     )
     return conduct(checked_sweep(choices, scheduler), out, overwrite, workers, scheduler)
 
@@ -134,6 +147,7 @@ def fit(
     engine: str | None = None,
     model: str | Path | None = None,
     settings: Mapping[str, Any] | None = None,
+    data: pd.DataFrame | None = None,
     out: str | Path | bool = True,
     overwrite: bool = False,
     workers: int | None = None,
@@ -160,7 +174,9 @@ def fit(
     """
     cohort: Flat = {"conditions": conditions, "subjects": subjects, "seed": seed, "engine": engine}
     targets = None if target is None else read_targets(target)
-    request, explicit, _ = gather(protocol, None, learners, model, settings, ranges, **cohort)
+    request, explicit, _ = gather(
+        protocol, None, learners, model, settings, ranges, data=data, **cohort
+    )
     problem = Problem(request, explicit, targets, budget, local=scheduler is None)
     return conduct_fit(problem, out, overwrite, workers, scheduler)
 
@@ -180,6 +196,7 @@ def prepare(
     engine: str | None = None,
     model: str | Path | None = None,
     settings: Mapping[str, Any] | None = None,
+    data: pd.DataFrame | None = None,
 ) -> Experiment:
     """Check everything and list the jobs, without doing any. The arguments are those of `sweep`.
 
@@ -188,7 +205,17 @@ def prepare(
     """
     cohort: Flat = {"conditions": conditions, "subjects": subjects, "seed": seed, "engine": engine}
     choices = gather(
-        protocol, vary, learners, model, settings, ranges, points, indices, design, **cohort
+        protocol,
+        vary,
+        learners,
+        model,
+        settings,
+        ranges,
+        points,
+        indices,
+        design,
+        data=data,
+        **cohort,
     )
     return checked_sweep(choices, None) if choices.request.axes else checked(choices)
 
@@ -212,6 +239,7 @@ def settings(
     learners: Iterable[AnyLearner] | None = None,
     model: str | Path | None = None,
     settings: Mapping[str, Any] | None = None,
+    data: pd.DataFrame | None = None,
 ) -> pd.DataFrame:
     """A table of every setting: its value, meaning and range, and whose value the default is.
 
@@ -220,7 +248,7 @@ def settings(
     Example:
         >>> scaffold.settings("nrt").filter(like="stdp.", axis=0)
     """
-    request = gather(protocol, None, learners, model, settings).request
+    request = gather(protocol, None, learners, model, settings, data=data).request
     values = request.settings(next(iter(request.learners)), request.points[0]).by_key
     rows = []
     for key, value in (values | request.drawn).items():

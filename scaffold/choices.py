@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from scaffold.builtin import LEARNERS, PROTOCOLS
 from scaffold.core.errors import InputError, unknown
@@ -36,6 +37,7 @@ def gather(
     points: int | None = None,
     indices: bool | None = None,
     design: Table | None = None,
+    data: pd.DataFrame | None = None,
     **cohort: Any,
 ) -> Choices:
     """`cohort` has the other `run.*` settings by name. None is as if left out."""
@@ -63,10 +65,28 @@ def gather(
     sampling = {"sampling.points": points, "sampling.indices": indices}
     chosen |= {key: value for key, value in sampling.items() if value is not None}
     own = [c for _, c in classes.values() if not isinstance(c, str) and c not in LEARNERS.values()]
-    schema = Schema(task_for(protocol), LEARNERS.values(), own)
+    task = task_for(protocol)
+    schema = Schema(task, LEARNERS.values(), own, "" if data is None else _as_csv(data, task))
     if design is not None:
         chosen = without(chosen, "design.") | _columns(design, schema)
     return Choices(Request(schema, chosen), explicit, under(from_file, "provenance."))
+
+
+def _as_csv(data: pd.DataFrame, task: type[Task]) -> str:
+    """Write a table as its file would have it, so that both give the same result."""
+    if not task.takes_data:
+        raise InputError(f"data= is for the sequence protocol; {task.name} makes its own trials.")
+    if not isinstance(data, pd.DataFrame):
+        raise InputError(
+            f"data= takes a pandas DataFrame, not {type(data).__name__}. For a file, set task.file."
+        )
+    # An index with a name, such as participant, is a column that was set aside.
+    levels = [name for name in data.index.names if name is not None and name not in data.columns]
+    table = data.reset_index(levels) if levels else data
+    names = [str(name).strip() for name in table.columns]
+    if table.empty or table.columns.nlevels > 1 or len(set(names)) < len(names):
+        raise InputError("data= needs at least one row, and one name of its own for each column.")
+    return table.to_csv(index=False, lineterminator="\n")
 
 
 def _columns(design: Table, schema: Schema) -> Flat:

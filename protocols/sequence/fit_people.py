@@ -20,7 +20,7 @@ BUDGET = 600
 
 
 def main(file):
-    choices = {"model": "spiking-people", "seed": TUNING_SEED, "out": False}
+    choices = {"seed": TUNING_SEED, "out": False}
     found = scaffold.fit("sequence", RANGES, budget=BUDGET, settings=srtt(file), **choices)
     print(found)
     write("sequence/fit-people", table=found.ranges)

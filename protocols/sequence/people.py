@@ -17,7 +17,7 @@ from scaffold import plots
 COLUMNS = {"column": "stimulus", "block": "block", "rt": "rt", "correct": "correct"}
 ARMS = {  # learner, model, settings
     "spiking-people": ("spiking", "spiking-people", {}),
-    "spiking": ("spiking", None, {}),
+    "spiking-sequence": ("spiking", "spiking-sequence", {}),
     "counts, order 1, memory 0.9": ("counts", None, {"counts.order": 1, "counts.memory": 0.9}),
     "counts, order 2, memory 0.95": ("counts", None, {}),
     "ngram": ("ngram", None, {}),

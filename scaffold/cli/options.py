@@ -73,6 +73,9 @@ def choices(
     correct: Annotated[
         str | None, Option(help="The column that says whether the response was correct")
     ] = None,
+    error: Annotated[
+        str | None, Option(help="Or the column that says whether it was an error")
+    ] = None,
 ) -> dict[str, Any]:
     """What to simulate, as arguments for `scaffold.run`."""
     task = {
@@ -85,6 +88,7 @@ def choices(
         "where": where,
         "rt": rt,
         "correct": correct,
+        "error": error,
     }
     settings = assignments("--set", sets)
     for name, value in task.items():

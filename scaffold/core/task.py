@@ -33,6 +33,7 @@ class Task(Section):
 
     name: ClassVar[str] = ""  # by default the class's own, as in `bookends`
     _named: ClassVar[bool] = False
+    takes_data: ClassVar[bool] = False  # whether it reads `data=`, from its validation context
     controls: ClassVar[Mapping[str, Flat]] = {}  # its own conditions, as overlays of settings
 
     interval_ms: float = setting(1000.0, "Time between items in life", gt=0, le=1e6)

@@ -1,9 +1,12 @@
 """Words and units for the keys of settings and the names of measures."""
 
 import re
+from collections.abc import Iterable
 from textwrap import fill
 
 from scaffold.core.settings.draws import parameter_of
+
+LONGEST = 14  # characters of a token in a figure
 
 # Where the key alone does not make words. Any other, a user's included, is spelt out.
 SETTINGS = {
@@ -76,6 +79,22 @@ def measure_label(measure: str, phase: str = "", width: int = 45) -> str:
     """
     words = MEASURES.get(measure) or _spelt(measure.replace("_lag_", "_at_lag_"))
     return fill(f"{words} in {phase}" if phase else words, width)
+
+
+def short(text: str, longest: int = LONGEST) -> str:
+    """Shorten a name to fit a figure. Names often differ only at one end, so the middle goes."""
+    if len(text) <= longest:
+        return text
+    return f"{text[: (longest - 1) // 2]}…{text[-(longest // 2) :]}"
+
+
+def all_short(names: Iterable[object]) -> list[str]:
+    """Shorten names as far as leaves different ones different."""
+    texts = [str(name) for name in names]
+    longest = LONGEST
+    while len({short(text, longest) for text in texts}) < len(set(texts)):
+        longest += 2
+    return [short(text, longest) for text in texts]
 
 
 def _setting(key: str) -> str:

@@ -5,6 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from scaffold.core.errors import InputError
+from scaffold.plots.labels import all_short
 from scaffold.plots.learning import look
 from scaffold.plots.style import axes, legend_beside, styled
 from scaffold.results.result import Result
@@ -38,9 +39,7 @@ def added_variance(result: Result, ax: Axes | None = None) -> Figure:
     ax.axhline(0, color="0.7", linewidth=0.7, zorder=0)
     if len(names) <= MAX_NAMES:
         upright = max(map(len, names)) <= 3
-        ax.set_xticks(
-            range(1, len(names) + 1), [n[:16] for n in names], rotation=0 if upright else 90
-        )
+        ax.set_xticks(range(1, len(names) + 1), all_short(names), rotation=0 if upright else 90)
     ax.set(xlabel="Participant", ylabel="Added variance explained (held-out R²)")
     legend_beside(ax)
     return figure

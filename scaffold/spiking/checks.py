@@ -9,7 +9,12 @@ from scaffold.core.settings.section import Flat, without
 from scaffold.core.settings.shared import Settings
 from scaffold.spiking import memories, rules, saved
 from scaffold.spiking.code import Code
-from scaffold.spiking.defaults import AFFORDABLE_CELLS, STREAM_CONTEXT, saved_by_first_release
+from scaffold.spiking.defaults import (
+    AFFORDABLE_CELLS,
+    STREAM_CONTEXT,
+    has_reaction_times,
+    saved_by_first_release,
+)
 from scaffold.spiking.plan import fine_enough, timing
 from scaffold.spiking.readout import check_window
 from scaffold.tasks.sequence import SequenceFile
@@ -108,7 +113,9 @@ def in_effect(values: Flat, schedule: Schedule, settings: Settings) -> Flat:
 def notices(schedule: Schedule, settings: Settings, chosen: Flat) -> Iterator[str]:
     task, context = settings.task, settings.hippocampus.context
     own_stream = isinstance(task, SequenceFile) and not task.episodic
-    if own_stream and context < STREAM_CONTEXT and "hippocampus.context" not in chosen:
+    if has_reaction_times(task):
+        yield "With --rt, the spiking model's defaults are those of the model spiking-people."
+    elif own_stream and context < STREAM_CONTEXT and "hippocampus.context" not in chosen:
         yield (
             f"hippocampus.context is lowered to {context}: more would need over "
             f"{AFFORDABLE_CELLS:,} cells."

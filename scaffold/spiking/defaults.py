@@ -1,5 +1,8 @@
 """The spiking model's settings for each kind of task."""
 
+from functools import cache
+
+from scaffold.core.settings.files import named_models, read_model
 from scaffold.core.settings.section import Flat, under
 from scaffold.core.task import StreamTask, Task
 from scaffold.spiking.settings import Hippocampus, Replay
@@ -38,7 +41,19 @@ FIRST_RELEASE = {"readout.weight_mean": 0.0, "readout.review_rate": 0.0}
 def for_task(task: Task, chosen: Flat) -> Flat:
     many = isinstance(task, SequenceFile) and task.has_participants
     suited = _by_kind(task, chosen) | ({"record.cohort": False} if many else {})
+    if has_reaction_times(task):
+        suited |= _people()
     return suited | (FIRST_RELEASE if saved_by_first_release(chosen) else {})
+
+
+def has_reaction_times(task: Task) -> bool:
+    """Tell whether the task compares learners with people's times."""
+    return isinstance(task, SequenceFile) and bool(task.rt)
+
+
+@cache
+def _people() -> Flat:
+    return read_model(named_models()["spiking-people"])
 
 
 def saved_by_first_release(chosen: Flat) -> bool:

@@ -9,9 +9,11 @@ import pandas as pd
 from scaffold.core.schedule import Trials
 
 FOLDS = 5
-STRETCHES = 10  # the parts into which a session is cut, where its blocks are too few
+STRETCHES = 50  # at least this many are dealt to the folds
+STRETCH_TRIALS = 10  # the most in one
 TRIALS_PER_TERM = 5  # with fewer usable trials for each term of the regression, no score is given
 MIN_TRIALS = 100
+OTHER_TERMS = 6  # of the baseline, beside those for the items and the sessions
 
 
 class Comparison(NamedTuple):
@@ -24,30 +26,32 @@ class Comparison(NamedTuple):
     baseline_r2: float
     added_r2: np.ndarray  # (model,)
     predicted: np.ndarray  # (model, trial)
-    baseline_predicted: np.ndarray  # (trial,)
 
 
 def add_comparison(phases: Sequence[Trials]) -> dict[str, float]:
-    """One participant's two scores. Each phase also gets the times that the learner expects."""
-    columns = {"item": "target", "correct": "no_error"} | {n: n for n in ("session", "block", "rt")}
-    joined = {
-        name: np.concatenate([p[name] for p in phases]) for name in (*columns.values(), "surprise")
-    }
-    trials = pd.DataFrame({name: joined[column] for name, column in columns.items()})
-    found = compare(trials, np.exp2(-joined["surprise"].astype(float)))
+    """Return one participant's two scores, and add the learner's expected times to each phase."""
+    surprise = np.concatenate([phase["surprise"] for phase in phases]).astype(float)
+    found = compare(as_table(phases), np.exp2(-surprise))
     ends = np.cumsum([len(phase["rt"]) for phase in phases])
     for phase, times in zip(phases, np.split(found.predicted[0], ends[:-1]), strict=True):
         phase["predicted_rt"] = times
     return {"baseline_r2": found.baseline_r2, "added_r2": found.added_r2[0]}
 
 
+def as_table(phases: Sequence[Trials]) -> pd.DataFrame:
+    """Join a participant's phases into the table that `compare` takes."""
+    names = ("target", "no_error", "session", "block", "rt")
+    table = pd.DataFrame({name: np.concatenate([p[name] for p in phases]) for name in names})
+    return table.rename(columns={"target": "item", "no_error": "correct"})
+
+
 def compare(trials: pd.DataFrame, probability: np.ndarray) -> Comparison:
     """Regress one participant's log times on a baseline, and then on each model as well.
 
-    Only correct trials are used, from the 1st to the 99th percentile of their times.
-    Blocks are dealt in turn to five folds, and each fold is predicted from the other four.
-    Everything is NaN if those trials are too few, and a model's values are NaN if it gives no
-    probability for one of them. A score can be below zero: a useless term costs a little.
+    Only correct trials are used, from the 1st to the 99th percentile of their times. Short
+    stretches of them are dealt to five folds, and each fold is predicted from the other four.
+    Everything is NaN if `why_no_score` has a reason, and a model's values are NaN if it gives no
+    probability for a trial. A score can be below zero: a useless term costs a little.
 
     Args:
         trials: Every trial in order, with `item`, `session`, `block`, `rt` and `correct`.
@@ -56,19 +60,42 @@ def compare(trials: pd.DataFrame, probability: np.ndarray) -> Comparison:
     probability = np.atleast_2d(np.asarray(probability, float))
     if probability.shape[1:] != (len(trials),):
         raise ValueError(f"There are {len(trials)} trials, but probabilities {probability.shape}.")
-    times = np.full((len(probability) + 1, len(trials)), np.nan)
+    times = np.full((len(probability) + 1, len(trials)), np.nan)  # the baseline's come first
     scores = np.full(len(times), np.nan)
-    used = _usable(trials)
-    if used.sum() >= MIN_TRIALS:
-        baseline, fold = _baseline(trials)[used], _folds(trials, used)
+    if not why_no_score(trials):
+        used = _usable(trials)
         observed = np.log(trials.rt.to_numpy(float)[used])
-        enough = len(observed) >= TRIALS_PER_TERM * baseline.any(axis=0).sum()
-        if enough and len(set(fold)) > 1 and np.ptp(observed) > 0:
-            given = np.isfinite(probability[:, used]).all(axis=1)
-            fitted = _held_out(observed, baseline, probability[given][:, used].T, fold).T
-            scores[np.r_[True, given]] = 1 - ((fitted - observed) ** 2).mean(1) / observed.var()
-            times[np.ix_(np.r_[True, given], used)] = np.exp(fitted)
-    return Comparison(float(scores[0]), scores[1:] - scores[0], times[1:], times[0])
+        given = np.isfinite(probability[:, used]).all(axis=1)
+        models = probability[given][:, used].T
+        fold = folds(trials.session.to_numpy()[used])
+        fitted = _held_out(observed, _baseline(trials)[used], models, fold).T
+        scores[np.r_[True, given]] = 1 - ((fitted - observed) ** 2).mean(1) / observed.var()
+        times[np.ix_(np.r_[True, given], used)] = np.exp(fitted)
+    return Comparison(float(scores[0]), scores[1:] - scores[0], times[1:])
+
+
+def why_no_score(trials: pd.DataFrame) -> str:
+    """Say why these times cannot be compared with a model. Return "" if they can."""
+    used = trials[_usable(trials)]
+    terms = used["item"].nunique() + used.session.nunique() + OTHER_TERMS
+    needed = max(MIN_TRIALS, TRIALS_PER_TERM * terms)
+    if len(used) < needed:
+        return f"there are {len(used):,} usable times, and the regression needs {needed:,}"
+    return "" if used.rt.nunique() > 1 else "all the usable times are the same"
+
+
+def folds(session: np.ndarray) -> np.ndarray:
+    """Deal each session's trials to the folds, in short stretches.
+
+    Whole blocks will not do: the speeding-up of the first would have to be extrapolated from the
+    later ones, and any model that rises with practice would be credited with mending that.
+    """
+    within = pd.Series(session).groupby(session)
+    longest = np.clip(len(session) // STRETCHES, 1, STRETCH_TRIALS)
+    length = np.clip(within.transform("size") // FOLDS, 1, longest)
+    stretch = (within.cumcount() % length == 0).cumsum().to_numpy() - 1
+    # Each round begins one fold later, so that no fold keeps step with a repeating sequence.
+    return (stretch + stretch // FOLDS) % FOLDS
 
 
 def _usable(trials: pd.DataFrame) -> np.ndarray:
@@ -98,21 +125,6 @@ def _baseline(trials: pd.DataFrame) -> np.ndarray:
 
 def _block_starts(trials: pd.DataFrame) -> np.ndarray:
     return ((trials.block.diff() != 0) | (trials.session.diff() != 0)).to_numpy()
-
-
-def _folds(trials: pd.DataFrame, used: np.ndarray) -> np.ndarray:
-    """The fold of each trial that is used.
-
-    With fewer than five blocks, each session is cut into ten equal stretches, which are dealt in
-    their place. So is a session of one block: held out whole, its speed could not be estimated.
-    """
-    block, session = _block_starts(trials).cumsum()[used], trials.session.to_numpy()[used]
-    within = pd.Series(block).groupby(session)
-    cut = (within.transform("nunique") == 1) | (len(set(block)) < FOLDS)
-    stretch = within.cumcount() * STRETCHES // within.transform("size")
-    unit = np.where(cut, -1 - stretch, block)
-    starts = (np.diff(unit) != 0) | (np.diff(session) != 0)
-    return np.r_[0, starts.cumsum()] % FOLDS
 
 
 def _held_out(

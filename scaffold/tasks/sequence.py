@@ -1,53 +1,35 @@
-"""The user's own stream, episodes or trial logs, from files."""
+"""The user's own stream, episodes or trial logs, from files or a table."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
-from pydantic import Field, PrivateAttr, field_validator, model_validator
+from pydantic import PrivateAttr, ValidationInfo, field_validator, model_validator
 
 from scaffold.core.errors import InputError
 from scaffold.core.schedule import Phase, Schedule, Sleep, Trials, Wake, since_break
 from scaffold.core.settings.section import setting
 from scaffold.core.task import StreamTask, Task
+from scaffold.reading.options import Options
+from scaffold.reading.paths import find
 
 if TYPE_CHECKING:  # pandas is slow to import, and workers seldom need it
     import pandas as pd
 
-    from scaffold.tasks.files import Log
-
-type Auto = Literal["auto"]
+    from scaffold.reading.log import Log
 
 
-class SequenceFile(StreamTask):
+class SequenceFile(Options, StreamTask):
     """Each participant sees their own trials, and sleeps between sessions.
 
     A file with no participants, sessions or reaction times has its night near its end.
     """
 
     name: ClassVar[str] = "sequence"
+    takes_data: ClassVar[bool] = True
 
-    file: str | tuple[str, ...] = setting("", "Files, folders or patterns with the tokens")
-    column: str = setting("", "The column that has the tokens, by name or number")
-    participant: str = setting("", "The column that says whose trial it is")
-    session: str = setting("", "The column that changes where a night falls")
-    block: str = setting("", "The column that changes at a break; `line` for plain text")
-    trial: str = setting("", "The column that numbers trials; only a trial's first row counts")
-    where: tuple[str, ...] = setting((), "Rows to keep or drop: COL=VALUE or COL!=VALUE")
-    rt: str = setting("", "The column with reaction times, in any unit")
-    correct: str = setting("", "The column that says whether the response was correct")
-    episode_length: Annotated[int, Field(ge=2, le=60)] | Literal["auto", "stream"] = setting(
-        "auto",
-        "Tokens in an episode (2 to 60), or stream; auto is a stream unless that is in doubt",
-    )
-    letters: bool | Auto = setting("auto", "Whether each letter is a token")
-    header: Annotated[int, Field(ge=0)] | Auto = setting("auto", "The header's line; 0 is none")
-    row_names: bool | Auto = setting("auto", "Whether rows begin with a name that has no header")
-    missing: str = setting("auto", "What marks a missing token, as in NA,-; or `empty`")
-    gaps: Literal["auto", "items", "breaks"] = setting("auto", "What blank rows in episodes are")
-    sheet: str = setting("", "The sheet of a workbook")
     retest: int = setting(
         0,
         "Trials after sleep if there are no sessions; 0 is 4,000 tokens, 300 episodes or a third",
@@ -65,25 +47,27 @@ class SequenceFile(StreamTask):
         return paths if len(paths) > 1 else "".join(paths)
 
     @model_validator(mode="after")
-    def _read(self) -> Self:
-        if self.correct and not self.rt:
-            raise ValueError("--correct picks the reaction times to compare, so it needs --rt")
+    def _read(self, info: ValidationInfo) -> Self:
+        table = (info.context or {}).get("data", "")
+        if self.correct and self.error:
+            raise ValueError("Give either --correct or --error, and not both")
+        if (self.correct or self.error) and not self.rt:
+            raise ValueError("--correct and --error pick the reaction times, so they need --rt")
         if self.session and self.retest:
             raise ValueError("task.retest cannot place the night, since --session does")
-        if self.file:
-            from scaffold.tasks.files.paths import find
-
-            files = (self.file,) if isinstance(self.file, str) else self.file
-            states = [
-                (path, path.stat().st_mtime_ns, path.stat().st_size) for path in find(files, [])
-            ]
-            options = {name: getattr(self, name) for name in READING}
-            self._content = _content(files, tuple(states), **options)
+        if table and self.files:
+            raise ValueError('Give either data= or task.file. To drop a file, set task.file to ""')
+        if table and not self.column:
+            raise ValueError("With data=, task.column must name the column that has the tokens")
+        if table or self.files:
+            options = Options(**self.model_dump(include=set(Options.model_fields)))
+            self._content = _content(options, table, _file_states(self.files))
         return self
 
-    @property
-    def episodic(self) -> bool:
-        return isinstance(self.episode_length, int)
+    def unused(self) -> set[str]:
+        """Name the settings that answer a question which these data do not raise."""
+        in_memory = {"header", "row_names", "sheet"} if not self.files else set()
+        return in_memory | (set() if self.episodic else {"gaps"})
 
     @property
     def scored_trials(self) -> int:
@@ -117,11 +101,13 @@ class SequenceFile(StreamTask):
             last_day = len(self._content.people[0].items) - max(nights[0], default=0)
             if not self.episodic:
                 window = min(StreamTask().criterion_trials, max(last_day // 4, window))
-        return defaults | ({"task.criterion_trials": window} if self.file or self.episodic else {})
+        return defaults | (
+            {"task.criterion_trials": window} if self._content or self.episodic else {}
+        )
 
     def for_subject(self, number: int) -> Self:
         if self._content is None:
-            raise InputError("The sequence protocol needs a file: give --file, or task.file.")
+            raise InputError("The sequence protocol needs --file, or in Python task.file or data=.")
         people = self._content.people
         if self.has_participants and number >= len(people):
             raise InputError(f"Each participant is one subject, and there are {len(people)}.")
@@ -163,6 +149,7 @@ class SequenceFile(StreamTask):
         people = self._content.people
         if subjects < len(people):
             yield f"Only the first {subjects} of {len(people)} participants are run (--subjects)."
+        yield from self._unscored(people[:subjects])
         by_nights: dict[tuple[int, ...], list[str]] = {}
         for person in people[:subjects]:
             by_nights.setdefault(tuple(self._nights(person)), []).append(person.name)
@@ -175,6 +162,16 @@ class SequenceFile(StreamTask):
                 else f"There is no night{who}."
             )
 
+    def _unscored(self, people: list[Person]) -> Iterator[str]:
+        """Say whose reaction times cannot be compared with a learner, and why."""
+        from scaffold.tasks.reaction_times import as_table, why_no_score
+
+        for person in people if self.rt else ():
+            answers = person.items[:, -1] if self.episodic else person.items
+            reason = why_no_score(as_table([person.labels | {"target": answers}]))
+            if reason:
+                yield f"Participant {person.name} gets no added_r2: {reason}."
+
     def _nights(self, person: Person) -> list[int]:
         """After how many trials each night falls."""
         if self.is_experiment and not self.retest:
@@ -183,16 +180,10 @@ class SequenceFile(StreamTask):
         retest = self.retest or min(300 if self.episodic else 4000, trials // 3)
         if not 0 < retest < trials:
             raise InputError(
-                f"{self.file} has {trials} trials, and needs at least {max(3, retest + 1)}."
+                f"{self.file or 'data'} has {trials} trials, "
+                f"and needs at least {max(3, retest + 1)}."
             )
         return [trials - retest]
-
-
-READING = [
-    name
-    for name in SequenceFile.model_fields
-    if name not in (*StreamTask.model_fields, "file", "retest")
-]
 
 
 class Person:
@@ -232,10 +223,14 @@ class Content:
         return {length: max(count(person, length) for person in self.people) for length in (2, 3)}
 
 
-@lru_cache(maxsize=2)
-def _content(files: tuple[str, ...], states: Any, **options: Any) -> Content:
-    """Files are read again only if their `states` change."""
-    from scaffold.tasks.files import read
+def _file_states(files: tuple[str, ...]) -> tuple[tuple[Path, int, int], ...]:
+    """Return each file with its time and size, which change when it is edited."""
+    return tuple((path, path.stat().st_mtime_ns, path.stat().st_size) for path in find(files, []))
 
-    length = options["episode_length"]
-    return Content(read(files, **options), length if isinstance(length, int) else None)
+
+@lru_cache(maxsize=2)
+def _content(options: Options, table: str, file_states: Any) -> Content:
+    """Read the data. Files are read again only if their states change."""
+    from scaffold.reading.log import read
+
+    return Content(read(options, table), options.items_a_trial if options.episodic else None)

@@ -147,3 +147,56 @@ def test_a_first_participant_with_no_night_does_not_speak_for_all(log, caplog):
     line = plots.curves(result, "added_r2").axes[0].lines[0]
     means = result.comparison.query("condition == 'sleep'").groupby("stdp.a_plus").added_r2.mean()
     np.testing.assert_allclose(line.get_ydata(), means)
+
+
+def test_a_table_gives_what_its_file_gives(log, tmp_path, caplog):
+    table = pd.read_csv(log["task.file"], dtype={"who": str})
+    choices = {"learners": ["counts"], "workers": 1}
+    from_file = scaffold.run("sequence", settings=log | TIMES, **choices)
+    choices |= {"settings": COLUMNS | TIMES}
+    result = scaffold.run("sequence", data=table.set_index("who"), out=tmp_path / "a", **choices)
+    assert result.summary.equals(from_file.summary)
+    assert result.predictions.surprise.equals(from_file.predictions.surprise)
+
+    choices |= {"out": False, "conditions": ["sleep"]}
+    swept = scaffold.sweep("sequence", {"counts.memory": [0.5, 0.95]}, data=table, **choices)
+    usual = from_file.comparison.query("condition == 'sleep'").added_r2
+    assert swept.comparison.added_r2[3:].tolist() == usual.tolist()
+    ranges = {"counts.memory": "lin:0.1:1"}
+    assert scaffold.fit("sequence", ranges, data=table, budget=20, **choices).about["inputs"][
+        "data"
+    ]
+
+    table.loc[0, "rt"] += 1
+    scaffold.prepare("sequence", model=tmp_path / "a/settings.toml", data=table)
+    assert "data has changed since these settings were saved" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("protocol", "data", "settings", "message"),
+    [
+        ("nrt", pd.DataFrame({"key": [1]}), {}, "for the sequence protocol"),
+        ("sequence", "log.csv", COLUMNS, "not str"),
+        ("sequence", pd.DataFrame({"key": []}), COLUMNS, "at least one row"),
+        ("sequence", pd.DataFrame({"key": [1]}), {}, "task.column must"),
+        ("sequence", pd.DataFrame({"key": [1]}), COLUMNS | {"task.file": "a"}, "either data= or"),
+    ],
+)
+def test_a_table_that_cannot_be_used_is_refused(protocol, data, settings, message):
+    with pytest.raises(InputError, match=message):
+        scaffold.prepare(protocol, data=data, settings=settings)
+
+
+def test_reaction_times_get_the_model_that_suits_them(log):
+    def values(settings, **choices):
+        return scaffold.settings("sequence", settings=settings, **choices).value.drop(list(TIMES))
+
+    assert values(log | TIMES).equals(values(log, model="spiking-people"))
+    assert values(log | TIMES, model="spiking-sequence").equals(values(log))
+
+
+def test_a_participant_without_a_score_is_named(log, caplog):
+    table = pd.read_csv(log["task.file"], dtype={"who": str}).iloc[:650]
+    result = scaffold.run("sequence", data=table, settings=COLUMNS | TIMES, learners=["counts"])
+    assert "Participant =Ann gets no added_r2: there are 48 usable times" in caplog.text
+    assert set(result.comparison.participant[result.comparison.added_r2.isna()]) == {"=Ann"}

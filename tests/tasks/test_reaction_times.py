@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from scaffold.tasks.reaction_times import compare
+from scaffold.tasks.reaction_times import compare, folds
 
 
 def participant(blocks=10, length=100):
@@ -27,7 +27,7 @@ def test_it_is_the_plain_regression():
     x, y = np.column_stack(terms).astype(float)[used], np.log(trials.rt[used].to_numpy())
     fitted = np.empty((2, len(y)))
     for fold in range(5):
-        held = (trials.block[used] % 5 == fold).to_numpy()
+        held = folds(trials.session[used].to_numpy()) == fold
         for row, own in enumerate((x[:, :-1], x)):
             fitted[row, held] = own[held] @ np.linalg.lstsq(own[~held], y[~held])[0]
     scores = 1 - ((fitted - y) ** 2).mean(axis=1) / y.var()
@@ -42,6 +42,39 @@ def test_the_true_model_is_found(blocks, length):
     true, other = compare(*participant(blocks, length)).added_r2
     assert true > 0.25
     assert abs(other) < 0.01
+
+
+@pytest.mark.parametrize("speeding", ["none", "power law", "steep"])
+@pytest.mark.parametrize("blocks", [1, 2, 3, 4, 5, 6, 10, 20])
+def test_the_known_gain_is_found_whatever_the_blocks_and_the_practice(blocks, speeding):
+    """The learner improves with practice too, and must get no credit for the speeding-up."""
+    rng, number = np.random.default_rng(blocks), np.arange(1, 601)
+    practice = {
+        "none": 0 * number,
+        "power law": -0.15 * np.log(number),
+        "steep": 0.8 * np.exp(-number / 15),
+    }[speeding]
+    errors = []
+    for _ in range(8):
+        item, varying = rng.integers(4, size=600), rng.uniform(0, 0.6, 600)
+        probability = varying + 0.05 * np.log(number)
+        noise = rng.normal(0, 0.1, 600)
+        log_time = 0.05 * item + practice - 0.4 * varying + noise
+        trials = pd.DataFrame({"item": item, "session": 0, "rt": np.exp(log_time), "correct": True})
+        trials["block"] = (number - 1) * blocks // 600
+        kept = trials.rt.between(*trials.rt.quantile([0.01, 0.99]))
+        true_gain = ((noise - 0.4 * varying)[kept].var() - noise[kept].var()) / log_time[kept].var()
+        found = compare(trials, [probability, 0.05 * np.log(number) + rng.uniform(0, 0.01, 600)])
+        errors.append([found.added_r2[0] - true_gain, found.added_r2[1]])
+    assert np.abs(np.mean(errors, axis=0)).max() < 0.02
+    assert np.abs(errors).max() < 0.05
+
+
+def test_every_session_and_every_place_in_a_cycle_is_in_several_folds():
+    session = np.repeat([0, 1, 2], [2500, 6, 2500])
+    dealt = pd.Series(folds(session))
+    assert dealt.groupby(session).nunique().min() >= 4
+    assert dealt.groupby(dealt.index % 50).nunique().min() == 5
 
 
 def test_sessions_of_one_block_keep_their_own_speed():

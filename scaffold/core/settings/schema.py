@@ -20,10 +20,19 @@ class Schema:
     """The shared groups of settings, the task's, and those that each learner brings."""
 
     def __init__(
-        self, task: type[Task], built_in: Iterable[type[Learner]], own: Iterable[type[Learner]] = ()
+        self,
+        task: type[Task],
+        built_in: Iterable[type[Learner]],
+        own: Iterable[type[Learner]] = (),
+        data: str = "",
     ) -> None:
-        """A user's `own` learner takes the place of a built-in one that has its name."""
-        self.task, self.own = task, list(own)
+        """A user's `own` learner takes the place of a built-in one that has its name.
+
+        `data` is the user's table as CSV, for the task to read.
+        """
+        self.task = task
+        self.own = list(own)
+        self._data = data
         self.learners = {learner.name: learner for learner in (*built_in, *self.own)}
         self.groups: dict[str, type[Section]] = {"run": GROUPS["run"], "task": task, **GROUPS}
         self._shared = set(self._fields())
@@ -109,7 +118,7 @@ class Schema:
             table, dot, entry = name.partition(".")
             nested[table] = nested.get(table, {}) | {entry: value} if dot else value
         try:
-            return self.groups[group].model_validate(nested)
+            return self.groups[group].model_validate(nested, context={"data": self._data})
         except ValidationError as errors:
             error = errors.errors()[0]
         reason = error["msg"].removeprefix("Value error, ").rstrip(".")

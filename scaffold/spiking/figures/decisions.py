@@ -6,10 +6,10 @@ from matplotlib.figure import Figure, SubFigure
 
 from scaffold.core.errors import InputError
 from scaffold.plots import learning
+from scaffold.plots.labels import short
 from scaffold.plots.style import axes, canvas, legend_beside, styled
 from scaffold.results.result import Result
 from scaffold.spiking.figures import matrices
-from scaffold.spiking.figures.labels import short
 from scaffold.spiking.figures.replay import mark_cue, raster, stages, voltages
 from scaffold.spiking.views import Recordings
 

@@ -12,10 +12,9 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 
 from scaffold.core.errors import InputError
-from scaffold.plots.labels import setting_label
+from scaffold.plots.labels import all_short, setting_label, short
 from scaffold.plots.style import axes, canvas, styled
 from scaffold.results.result import Result
-from scaffold.spiking.figures.labels import all_short, short
 from scaffold.spiking.grouping import Grouping
 from scaffold.spiking.views import Level, Recordings
 

@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from scaffold.core.errors import InputError, unknown
+from scaffold.plots.labels import short
 from scaffold.plots.style import PALETTE, axes, legend_beside, styled
 from scaffold.results.result import Result
-from scaffold.spiking.figures.labels import short
 from scaffold.spiking.views import Recordings
 
 MAX_LEGEND = len(PALETTE)

@@ -1,19 +1,21 @@
 """Which files are meant, and what their names say."""
 
 import glob
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from scaffold.core.errors import InputError
 from scaffold.core.text import MAX_BYTES
-from scaffold.tasks.files.options import listed
+from scaffold.reading.cells import listed
 
 DATA = {".csv", ".tsv", ".tab", ".txt", ".dat", ".xlsx"}
+NOT_RAW = {"derivatives", "sourcedata"}  # where BIDS keeps other versions of the same trials
 
 
 def find(files: Sequence[str], report: list[str]) -> dict[Path, int]:
-    """The files in order, each with the number of the argument that named it."""
+    """Return the files in order, each with the number of the argument that named it."""
     found: dict[Path, int] = {}
     seen = set()
     for number, name in enumerate(files):
@@ -22,9 +24,8 @@ def find(files: Sequence[str], report: list[str]) -> dict[Path, int]:
                 raise InputError(f"{path} is given twice. Give each --file once.")
             seen.add(path.resolve())
             found[path] = number
-    if not found:
-        raise InputError("The sequence protocol needs a file: give --file, or task.file.")
-    if (size := sum(path.stat().st_size for path in found)) > MAX_BYTES:
+    size = sum(path.stat().st_size for path in found)
+    if size > MAX_BYTES:
         raise InputError(
             f"--file {files[0]}: there are {size:,} bytes; the limit is {MAX_BYTES:,}."
         )
@@ -40,25 +41,40 @@ def _matches(given: Path, report: list[str]) -> list[Path]:
     paths = [path for path in map(Path, names) if not (path.is_dir() or path.name[:2] == "~$")]
     if not paths:
         raise InputError(f"Cannot read {given}: no such file, and none in or matching it.")
-    if lost := [path for path in paths if not path.exists()]:
-        raise InputError(f"Cannot read {lost[0]}: it is a link to a file that is not there.")
-    data = [path for path in paths if path.suffix.lower() in DATA and path.stem != "README"]
-    if data and (others := sorted(set(paths) - set(data))):
+    data = _data_files(paths, asked_for=set(given.parts))
+    for path in data:
+        if not path.exists():
+            raise InputError(f"Cannot read {path}: it is a link to a file that is not there.")
+    others = sorted(set(paths) - set(data))
+    if others:
+        folder = os.path.commonpath([path.parent for path in paths])
+        shown = listed((path.relative_to(folder) for path in others), 10)
         report.append(
-            f"Passed over {len(others):,} files that do not look like data: "
-            f"{listed((path.name for path in others), 10)}. To read one, name it with --file."
+            f"Passed over {len(others):,} files that do not look like trial logs: "
+            f"{shown}. To read one, name it with --file."
         )
-    return data or paths
+    return data
+
+
+def _data_files(paths: list[Path], asked_for: set[str]) -> list[Path]:
+    """Choose the logs among the files of a folder or a pattern."""
+    raw = [path for path in paths if NOT_RAW.isdisjoint(set(path.parts) - asked_for)] or paths
+    for ending in ("_events.tsv", "_beh.tsv"):
+        bids = [path for path in raw if path.match(f"sub-*{ending}")]
+        if bids:
+            return bids
+    data = [path for path in raw if path.suffix.lower() in DATA and path.stem.upper() != "README"]
+    return data or raw
 
 
 def _natural(name: str) -> tuple[list[int | str], str]:
-    """Puts run-2 before run-10."""
+    """Give a key that sorts run-2 before run-10."""
     parts = re.split(r"(\d+)", name.casefold())
     return [int(part) if part.isdecimal() else part for part in parts], name
 
 
 def name_parts(path: Path) -> dict[str, str]:
-    """Parts such as sub-100 and run-2 (BIDS), with those of folders such as sub-100/ses-1."""
+    """Return the BIDS parts of a name, such as run-2, and of folders such as sub-100/ses-1."""
     folders = [part for part in path.parts[-4:-1] if part.startswith(("sub-", "ses-"))]
     parts = "_".join([*folders, path.stem]).split("_")
     found = (re.fullmatch(r"([A-Za-z]+)-([^\W_]+)", part) for part in parts)

@@ -11,10 +11,15 @@ from hypothesis import strategies as st
 
 from scaffold.core.errors import InputError
 from scaffold.core.text import read_text
-from scaffold.tasks.files import read
+from scaffold.reading import log as reading
+from scaffold.reading.options import Options
 
 KEYS = list("1321231321132312" * 3)
 FINGERS = list("fdjdkkjfdk" * 6)
+
+
+def read(files, **options):
+    return reading.read(Options(file=tuple(files), **options))
 
 
 @pytest.fixture
@@ -324,7 +329,6 @@ def test_repeated_trials_are_asked_for(log_of):
         log_of(text, column="key")
     log = log_of(text, column="key", trial="trial")
     assert words(log) == list("abca")
-    assert "give --block" in said(log)
     assert words(log_of(text, column="key", trial="none")) == list("abbca")
 
 
@@ -387,10 +391,10 @@ KEY = {"column": "key"}
         (trial_log(), {"column": "kye"}, "Did you mean 'key'"),
         (table("trial,kind,item", "{n},key,{k}"), KEY, "from: trial, kind, item"),
         (trial_log(), {"column": "4"}, "Unknown column"),
-        ("key,key\n1,2\n", KEY, "2 columns"),
+        ("key,key\n1,2\n", KEY, "several columns"),
         ("trial,note,key\n0,,d\n\n1,slow, tired,f\n2,,j\n", KEY, "Line 4 has 4 cells"),
         ("trial,note,key,x\n0,,d,\n1,slow, tired,f,\n", KEY, "Line 3 has 5 cells"),
-        ("trial,note,key,rt\n0,,d,1\n1,f,0.5\n2,,f,1\n", KEY, "Line 3 has 3 cells"),
+        ("trial,note,key,rt\n0,,d,1\n1,f,0.5\n2,,f,1\n", KEY, "line 3: it has fewer cells"),
         (table("block\tkey", "{n}\t1\t{k}"), KEY, "task.row_names"),
         (table("Key,tones\nTrial,Key", "{n},{k}"), KEY, "task.header"),
         (table("key,tones\nkey,rt", "{k},0.5"), KEY, "Lines 1 and 2"),
@@ -400,7 +404,7 @@ KEY = {"column": "key"}
         ("x\n" + "a\nb\n" * 20, {}, "task.header=1.*task.header=0"),
         ("1 4 9 9 4 1\n" * 30, {}, "task.episode_length=6"),
         ("1 4 9 9 4 1\n1 4 9\n", {"episode_length": 6}, "Line 2"),
-        ("".join(KEYS) + "\nend of block\n", {}, "'end of block'"),
+        ("".join(KEYS) + "\nend of block\n", {}, "Line 2 has 'end'"),
         ("cat\ndog\n" * 30, {"episode_length": 3}, "task.letters"),
         ("\n".join(f"{n:06b}" for n in range(64)), {}, "task.letters"),
         ("abc\nabbc\nac\n" * 6, {}, "task.letters"),
@@ -430,8 +434,8 @@ def test_unclear_files_are_refused_with_the_cause(log_of, content, options, caus
 
 @pytest.mark.parametrize(("text", "column"), [("a b ", ""), ("ab", ""), ("a\nb\n", "a")])
 def test_too_many_tokens(log_of, monkeypatch, text, column):
-    for module in ("options", "typed", "table"):
-        monkeypatch.setattr(f"scaffold.tasks.files.{module}.MAX_TRIALS", 100)
+    for module in ("cells", "typed"):
+        monkeypatch.setattr(f"scaffold.reading.{module}.MAX_TRIALS", 100)
     with pytest.raises(InputError, match="more than 100 tokens"):
         log_of(text * 100, column=column)
 

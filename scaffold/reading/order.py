@@ -1,0 +1,142 @@
+"""Checking that the rows are in the order in which the participant saw them."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from scaffold.reading import cells
+from scaffold.reading.options import NONE
+from scaffold.reading.paths import name_parts
+from scaffold.reading.responses import FEW, Doubt
+from scaffold.reading.selection import Selection, changes
+
+SORT = "Put the rows in the order in which they were seen."
+
+
+def check_order(selection: Selection, trials: pd.DataFrame) -> Iterator[Doubt]:
+    """Doubt rows that go against a trial number, a clock or their labels, or look sorted."""
+    if selection.options.column:
+        yield from _against_columns(selection, trials)
+        yield from _against_labels(selection, trials)
+        yield from _sorted_by_token(trials)
+        yield from _tasks_by_name(selection, trials)
+
+
+def _against_columns(selection: Selection, trials: pd.DataFrame) -> Iterator[Doubt]:
+    """Hold the order to every column whose name says that it counts trials or time."""
+    wrong = _falls_by_column(selection, trials)
+    confirmed = any(not falls.any() and 2 * len(falls) > len(trials) for falls in wrong.values())
+    hint = "" if selection.options.block else " If it starts again at each break, give --block."
+    for name, falls in wrong.items():
+        # Beside a column that is in order, one with no order at all is an item's number or a delay.
+        if falls.any() and not (confirmed and falls.mean() > 0.2 and name != "onset"):
+            places = f"here, and in {falls.sum() - 1:,} other places"
+            yield Doubt(falls.idxmax(), f"{name!r} goes back {places}. {SORT}{hint}")
+
+
+def _falls_by_column(selection: Selection, trials: pd.DataFrame) -> dict[str, pd.Series]:
+    """For each counter and clock, mark the rows at which it goes back without starting again."""
+    source = selection.source
+    counters = _columns(selection, "counter", "trial")
+    # A column of blocks shows where a count may start again, whether or not it is used.
+    labels = _columns(selection, "block", "block") + _columns(selection, "session", "session")
+    keys = [trials.session, trials.file, *(source.values(name)[trials.index] for name in labels)]
+    labelled = trials.groupby(keys, sort=False).ngroup()
+    stretch = ((labelled.diff() != 0) | (trials.block.diff() != 0)).cumsum()
+    wrong = {}
+    for name in dict.fromkeys(counters + _columns(selection, "clock")):
+        values = _counts_or_times(selection, name)[trials.index].dropna()
+        fewest = 5 if name in counters else values.groupby(stretch).size().median() / 2
+        if values.empty or values.nunique() < fewest:
+            continue  # a type of trial, or a fixed delay
+        if name in counters:
+            falls, restarts = _falls(values, trials.subject, stretch)
+            # Sorting on something else may also have cut each block into pieces that rise.
+            by_block = values[labelled[values.index].sort_values(kind="stable").index]
+            falls |= _falls(by_block, labelled, labelled)[0]
+        else:
+            falls, restarts = _falls(values, trials.groupby(keys[:2]).ngroup(), stretch)
+        wrong[name] = falls
+        stretch += restarts.reindex(stretch.index, fill_value=False).cumsum()
+    return wrong
+
+
+def _columns(selection: Selection, role: str, option: str = "") -> list[str]:
+    """List the columns with a usual name for this role, and the one that the option names."""
+    source = selection.source
+    names = cells.usual(role, source.rows.columns.drop(source.token_column))
+    wanted = getattr(selection.options, option, "")
+    return names if wanted in ("", NONE) else [*names, source.chosen(wanted, option).name]
+
+
+def _counts_or_times(selection: Selection, name: str) -> pd.Series:
+    numbers = pd.Series(selection.source.numbers(name))
+    if numbers.notna().any():
+        return numbers
+    dates = pd.to_datetime(selection.source.rows[name], format="ISO8601", errors="coerce", utc=True)
+    return (dates - dates.min()).dt.total_seconds()
+
+
+def _falls(values: pd.Series, within: pd.Series, stretch: pd.Series) -> tuple[pd.Series, pd.Series]:
+    """Mark where a count falls without starting again, and where it starts again.
+
+    A count that starts again runs through mostly the same numbers as before. In a new `stretch`,
+    it need only overlap them. Nothing is compared across a change of `within`.
+    """
+    fresh = within[values.index].diff() != 0
+    falls = (values.diff() < 0) & ~fresh
+    runs = pd.DataFrame({"run": (falls | fresh).cumsum(), "value": values})
+    different = runs.drop_duplicates()
+    shared = different.merge(different.assign(run=different.run + 1)).groupby("run").size()
+    each = different.groupby("run").value.agg(["size", "min", "max"])
+    shorter = np.minimum(each["size"], each["size"].shift())
+    same_numbers = runs.run.map(shared.reindex(each.index, fill_value=0) > shorter / 2)
+    overlap = runs.run.map(each["max"] >= each["min"].shift())
+    restarts = falls & (same_numbers | (overlap & (stretch[values.index].diff() != 0)))
+    return falls & ~restarts, restarts
+
+
+def _against_labels(selection: Selection, trials: pd.DataFrame) -> Iterator[Doubt]:
+    """Doubt sessions that count down, blocks in the order 1, 10, 2, and blocks of one trial."""
+    for role, within in {"session": "subject", "block": "session"}.items():
+        wanted = getattr(selection.options, role)
+        if wanted in ("", NONE):
+            continue
+        column = selection.source.chosen(wanted, role)
+        firsts = trials[changes(trials[[role]])]
+        text = column[firsts.index].astype(str)
+        parts = text.str.extract(r"^(\D*)(\d+)$").assign(within=firsts[within])
+        back = ~changes(parts[[0, "within"]]) & (parts[1].astype(float).diff() < 0)
+        if role == "block":  # whose numbers may be counterbalanced
+            back &= text.groupby(firsts[within]).transform(lambda x: x.is_monotonic_increasing)
+        for row in back.index[back]:
+            yield Doubt(row, f"{role} {text[row]!r} (--{role}) comes after a later one. {SORT}")
+        if len(firsts) > max(trials.tokens.sum() / 2, FEW):
+            yield Doubt(firsts.index[1], f"{column.name!r} (--{role}) changes on most rows. {SORT}")
+
+
+def _sorted_by_token(trials: pd.DataFrame) -> Iterator[Doubt]:
+    """Doubt a log in which each token comes in one unbroken run."""
+    for level in ("subject", "session", "block"):
+        runs = changes(trials[[level, "cell"]]).sum()
+        possible = len(trials.drop_duplicates([level, "cell"]))
+        several = runs >= 2 * trials[level].nunique()
+        if runs == possible and several and len(trials) >= max(4 * runs, 2 * FEW):
+            yield Doubt(trials.index[0], f"each {level}'s rows are sorted by their token. {SORT}")
+
+
+def _tasks_by_name(selection: Selection, trials: pd.DataFrame) -> Iterator[Doubt]:
+    """Doubt files of several BIDS tasks in one session, which only the alphabet has ordered."""
+    source = selection.source
+    firsts = trials[changes(trials[["session", "file"]])]
+    tasks = [name_parts(Path(source.names[file])).get("task") or "" for file in firsts.file]
+    firsts = firsts.assign(task=tasks, argument=source.argument[firsts.file])
+    other_task = changes(firsts[["task"]]) & ~changes(firsts[["session", "argument"]])
+    for row, task in firsts.task[other_task].items():
+        yield Doubt(
+            row,
+            f"this file is of another task than the one before. Choose one, as with --file "
+            f"'*task-{task}_*', or give a --file for each in the order in which they were done.",
+        )
