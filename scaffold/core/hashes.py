@@ -3,9 +3,10 @@
 import ast
 import hashlib
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import is_dataclass
+from dataclasses import fields, is_dataclass
 from functools import cache
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
@@ -24,14 +25,14 @@ def digest(*parts: Any) -> str:
 
 def _as_json(value: Any) -> Any:
     if is_dataclass(value):
-        return [type(value).__name__, vars(value)]
+        return [type(value).__name__, [getattr(value, field.name) for field in fields(value)]]
     if isinstance(value, Mapping):
         return dict(value)
-    if not hasattr(value, "__array__"):
-        return str(value)
+    if isinstance(value, np.generic) or not hasattr(value, "__array__"):
+        return re.sub(r" at 0x\w+", "", str(value))  # without an object's address
     array = np.asarray(value)
     if array.dtype == object:
-        return array.tolist()
+        return [_as_json(each) for each in array.flat]
     if array.dtype.kind == "f":  # processors differ in the last digits of a double
         array = array.astype(np.float32)
     return [array.dtype.str, array.shape, hashlib.sha256(array.tobytes()).hexdigest()]

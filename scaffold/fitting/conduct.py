@@ -41,8 +41,7 @@ def conduct_fit(
         identity = digest(problem.identity, checksums)
         folder = _choose_folder(out, identity, problem, overwrite)
         if folder:
-            discard = overwrite and any((folder / n).exists() for n in (storage.MAIN, storage.FIT))
-            runner.journal = stack.enter_context(locked(folder.absolute(), discard))
+            runner.journal = stack.enter_context(locked(folder.absolute(), overwrite))
             if finished := runner.journal.count():
                 log.warning(f"Resuming, with {finished:,} finished jobs to reuse.")
         _search(problem, simulator)
@@ -55,7 +54,8 @@ def conduct_fit(
 def _try_one_subject(problem: Problem, simulator: Simulator) -> list[str]:
     """Check that the task and the learner give the measures to fit. Return the jobs' checksums."""
     errors = []
-    for point in range(len(problem.sample.request.points)):
+    # The first two points are the ends of the ranges, which often switch a mechanism off.
+    for point in sorted(range(len(problem.sample.request.points)), key=lambda point: point < 2):
         entries = [
             entry
             for entry in problem.sample.entries

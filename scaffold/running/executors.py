@@ -1,5 +1,7 @@
 """Doing jobs: here, on the local cores or on a Dask cluster."""
 
+import copyreg
+import logging
 import os
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, as_completed
@@ -7,7 +9,7 @@ from contextlib import ExitStack
 from datetime import timedelta
 from itertools import chain
 from math import ceil
-from typing import Any
+from typing import Any, TypeAliasType
 from uuid import uuid4
 
 import loky
@@ -18,10 +20,19 @@ from scaffold.running.experiment import Experiment
 from scaffold.running.job import Job, Outcome, do_all
 from scaffold.running.request import Request
 from scaffold.running.startup import start_worker
+from scaffold.running.users_code import hash_imported
+
+log = logging.getLogger("scaffold")
 
 BATCH_SECONDS = 0.25  # long beside the cost of sending a batch, short beside a user's patience
 START_SECONDS = 1.5  # work that is done sooner than workers would start
 CLUSTER_TRIALS = 256  # jobs that are timed first: enough to keep a cluster busy meanwhile
+MAX_WORKERS = 1024
+CLOSED = "The Dask cluster has closed."
+OTHER_CODE = (
+    "A module of yours is not in memory what it is when imported anew: its file was edited, or "
+    "one of its variables has changed."
+)
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 type Batch = list[Job]
@@ -60,8 +71,13 @@ class Workers(ExitStack):
     def _do(self, batches: list[Batch], count: int, jobs: Sequence[Job]) -> Iterator[Done]:
         if self._pool is None and self.scheduler is not None:
             self._pool = Cluster(self.scheduler, self)
+            if _other_code(self._pool, jobs):
+                raise InputError(f"{OTHER_CODE} Restart Python, with the same files on all sides.")
         elif self.scheduler is None and count > self._count:  # a later round may have more jobs
             self._pool, self._count = Local(count, jobs), count
+            if _other_code(self._pool, jobs):
+                log.warning(f"{OTHER_CODE} So all jobs are done in this process, on one core.")
+                self._pool, self._count = None, MAX_WORKERS
         if self._pool is None:
             yield from (_by_key(batch, do_all(batch)) for batch in batches)
             return
@@ -83,10 +99,14 @@ class Local:
         fresh = uuid4().hex if any(job.code.is_users for job in jobs) else ""
         self.environment = ONE_THREAD | {"SCAFFOLD_WORKERS": fresh}
 
-    def attempt(self, batches: list[Batch]) -> Attempt:
-        executor = loky.get_reusable_executor(
+    def executor(self) -> Any:
+        """Return the pool of processes, starting it if need be."""
+        return loky.get_reusable_executor(
             self.count, initializer=start_worker, initargs=(os.getpid(),), env=self.environment
         )
+
+    def attempt(self, batches: list[Batch]) -> Attempt:
+        executor = self.executor()
         try:
             pending = {executor.submit(do_all, batch): batch for batch in batches}
             for future in as_completed(pending):
@@ -116,16 +136,21 @@ class Cluster:
             except (OSError, ValueError, TypeError, RuntimeError) as error:
                 raise InputError(f"No Dask scheduler answers at {scheduler}: {error}") from None
 
-    def attempt(self, batches: list[Batch]) -> Attempt:
-        closed = ConnectionError("The Dask cluster has closed.")
+    def executor(self) -> Any:
+        """Return the client, as an executor of the standard library's kind."""
         if self.client.status != "running":
-            raise closed
+            raise ConnectionError(CLOSED)
+        return self.client.get_executor(pure=False)
+
+    def attempt(self, batches: list[Batch]) -> Attempt:
+        if self.client.status != "running":
+            raise ConnectionError(CLOSED)
         killers = []
         pending = {self.client.submit(_on_dask, batch, pure=False): batch for batch in batches}
         try:
             for future in self.dask.as_completed(pending, loop=self.client.loop):
                 if future.cancelled() or self.client.status != "running":
-                    raise closed
+                    raise ConnectionError(CLOSED)
                 if isinstance(future.exception(), self.dask.KilledWorker):
                     killers.append(pending.pop(future))
                 else:
@@ -136,9 +161,27 @@ class Cluster:
         return killers, []
 
 
+def _other_code(pool: Local | Cluster, jobs: Sequence[Job]) -> bool:
+    """Tell whether a worker imports other code or values than this process has in memory."""
+    for code in {job.code for job in jobs if job.code.imported}:
+        if pool.executor().submit(hash_imported, code.imported).result() != code.imported_hash:
+            return True
+    return False
+
+
+def _alias_by_value(alias: TypeAliasType) -> Any:
+    """Pickle a script's `type Rate = float` whole, since a worker cannot import the script."""
+    if alias.__module__ != "__main__":
+        return alias.__name__
+    return TypeAliasType, (alias.__name__, alias.__value__)
+
+
+copyreg.pickle(TypeAliasType, _alias_by_value)
+
+
 def _check_count(workers: int | None) -> None:
-    if workers is not None and not 1 <= workers <= 1024:
-        raise InputError(f"workers = {workers} is not allowed: give 1 to 1024.")
+    if workers is not None and not 1 <= workers <= MAX_WORKERS:
+        raise InputError(f"workers = {workers} is not allowed: give 1 to {MAX_WORKERS}.")
 
 
 def _on_dask(batch: Batch) -> list[Outcome]:

@@ -64,7 +64,7 @@ def claim(
             raise occupied(folder, "a run of other code or data")
         if edited:
             log.warning(f"Code or data has changed, so {', '.join(edited)} is done again.")
-    with locked(folder, discard=saved and overwrite) as journal:
+    with locked(folder, discard=overwrite) as journal:
         yield journal
         own = {entry.job.key for entry in experiment.entries}
         in_use = request.axes or journal.forget(lambda key: key in own)
@@ -74,7 +74,7 @@ def claim(
 
 @contextmanager
 def locked(folder: Path, discard: bool) -> Iterator[Journal]:
-    """The folder's journal, for this command alone. `discard` drops the jobs of a saved result."""
+    """The folder's journal, for this command alone. `discard` drops the jobs that it has."""
     jobs = folder / storage.JOBS
     try:
         jobs.mkdir(parents=True, exist_ok=True)

@@ -52,11 +52,12 @@ class Runner:
 
         Args:
             entries: The jobs that this command wants.
-            checksums: Those of finished jobs by key, oldest first.
+            checksums: Those of finished jobs by key, newest last.
         """
         wanted = {entry.job.key: entry for entry in entries if entry.job.code.is_users}
         sample: dict[tuple[str, str], Job] = {}
-        for key in (*self._repeated, *checksums):
+        # The newest, since a sweep's first point often switches a mechanism off.
+        for key in (*self._repeated, *reversed(list(checksums))):
             if key in wanted and key in checksums:
                 sample.setdefault(_arm(wanted[key]), wanted[key].job)
         self._repeat([job for job in sample.values() if job.key not in self._repeated])
@@ -94,7 +95,7 @@ def sample_checksums(entries: Iterable[Entry], outcomes: Done) -> dict[str, str]
     sample: dict[tuple[str, str], str] = {}
     for entry in entries:
         if entry.job.code.is_users and not outcomes[entry.job.key].error:
-            sample.setdefault(_arm(entry), entry.job.key)
+            sample[_arm(entry)] = entry.job.key
     return {key: outcomes[key].checksum for key in sample.values()}
 
 

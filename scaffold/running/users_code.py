@@ -5,22 +5,27 @@ No such hash can be complete: code may read a file, for one. `runner.py` checks 
 
 import dis
 import hashlib
-import pickle
 import re
 import sys
 import sysconfig
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from functools import partial
+from functools import cache
+from importlib import import_module
 from importlib.metadata import version
 from importlib.util import find_spec
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import CodeType, FunctionType, MappingProxyType, ModuleType
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from scaffold import __version__
 from scaffold.core.hashes import digest, hash_files, package_hash, source_files
 
 LIBRARIES = ("brian2", "numba", "numpy", "scipy", "xarray")
+
+
+type Name = tuple[str, str]  # a module, and something in it
 
 
 class CodeVersion(NamedTuple):
@@ -29,8 +34,11 @@ class CodeVersion(NamedTuple):
     package: str  # the hash of this package's source
     hash: str  # of that, the libraries' versions, and the user's task and learner
     is_users: bool  # whether the task or the learner is the user's own
+    imported: tuple[Name, ...]  # what a worker is not sent, but imports from the user's modules
+    imported_hash: str
 
 
+@cache
 def versions() -> dict[str, str]:
     """Return the versions of this package and of the libraries that its numbers depend on."""
     return {"scaffold": __version__} | {name: version(name) for name in LIBRARIES}
@@ -45,95 +53,123 @@ def code_version(task: type, learner: type) -> CodeVersion:
     """Hash a task and a learner, with the user's modules that they come from or import."""
     own = [kind for kind in (task, learner) if not is_built_in(kind)]
     reader = _CodeReader(homes={_top_level(kind.__module__) for kind in own})
-    bytecode = reader.describe([task, learner])
+    bytecode = reader.hash([task, learner])
     # A script's file also lists the values to sweep, and adding one must not discard the rest.
     files = source_files(reader.modules - {"__main__"}, reader.is_users)
     whole = digest(package_hash(), versions(), bytecode, hash_files(files))
-    return CodeVersion(package_hash(), whole, is_users=bool(own))
+    imported = tuple(sorted(reader.imported))
+    return CodeVersion(package_hash(), whole, bool(own), imported, hash_imported(imported))
+
+
+def hash_imported(names: tuple[Name, ...]) -> str:
+    """Hash these parts of the user's modules, as this process has them."""
+    reader = _CodeReader(homes={_top_level(module) for module, _ in names})
+    return reader.hash([getattr(import_module(module), name, None) for module, name in names])
 
 
 class _CodeReader:
-    """Describes the user's classes and functions by their bytecode and the values that they name.
+    """Hashes the user's classes and functions by their bytecode and the values that they name.
 
     A notebook has no source file, and may hold an older version of a module than the file does.
     """
 
     def __init__(self, homes: set[str]) -> None:
         self.homes = homes  # the user's own, even if installed like a library
-        self.modules: set[str] = set()  # all that the described code refers to
-        self._seen: dict[int, tuple[int, Any]] = {}  # by id; kept alive, so that no id recurs
+        self.modules: set[str] = set()  # all that the code refers to
+        self.imported: set[Name] = set()
 
-    def describe(self, thing: Any) -> Any:
-        """Return nested lists of text that change when the thing does."""
-        if isinstance(thing, str | bytes | int | float | None):
-            return repr(thing)
-        if isinstance(thing, set | frozenset):
-            return sorted(str(self.describe(each)) for each in thing)
-        if isinstance(thing, tuple):
-            return [self.describe(each) for each in thing]
-        if id(thing) in self._seen:
-            return f"as number {self._seen[id(thing)][0]}"
-        self._seen[id(thing)] = len(self._seen), thing
-        return [self.describe(part) for part in self._parts(thing)]
+    def hash(self, things: list[Any]) -> str:
+        """Hash these things and all their parts."""
+        sha256 = hashlib.sha256()
+        seen: dict[int, tuple[int, Any]] = {}  # by id; kept alive, so that no id recurs
+        while things:
+            thing = things.pop()
+            if type(thing) in (str, int, float, bool, type(None)):
+                sha256.update(f"{thing!r},".encode())
+            elif type(thing) is bytes:
+                sha256.update(thing)
+            elif id(thing) in seen:
+                sha256.update(f"as {seen[id(thing)][0]},".encode())
+            else:
+                if type(thing) is not tuple:  # Python may or may not share equal ones
+                    seen[id(thing)] = len(seen), thing
+                parts = self._parts(thing)
+                things += [*parts, len(parts)]
+        return sha256.hexdigest()
 
     def is_users(self, module: str | None) -> bool:
         """Tell whether a module is a script, a notebook or a file beside them, and no library."""
         package = _top_level(module or "__main__")
-        if package in self.homes or package == "__main__":
-            return True
-        if package in sys.stdlib_module_names or package == "scaffold":
-            return False
-        with suppress(ValueError):  # a module that was made in memory has no spec
-            if spec := find_spec(package):
-                place = spec.origin or str(spec.submodule_search_locations)
-                installed = re.search(r"\b(site|dist)-packages\b", place)
-                return not installed and not place.startswith(sysconfig.get_path("stdlib"))
-        return True
+        return package in self.homes or not _is_library(package)
 
     def _parts(self, thing: Any) -> list[Any]:
+        """List what a thing is made of."""
+        if type(thing) in (list, tuple):
+            return list(thing)
+        if type(thing) in (dict, MappingProxyType):
+            return list(thing.items())
         match thing:
-            case list():
-                return thing
-            case dict():
-                return list(thing.items())
+            case set() | frozenset():
+                return sorted(thing, key=repr)
             case ModuleType():
                 self.modules.add(thing.__name__)
                 return [thing.__name__]
             case type() | FunctionType() if self.is_users(thing.__module__):
                 self.modules.add(thing.__module__)
+                self._note_import(thing.__module__, thing.__qualname__)
                 return _members(thing) if isinstance(thing, type) else self._body(thing)
-            case type():
+            case type() | FunctionType():
                 return [thing.__module__, thing.__qualname__]
             case CodeType():
                 return [thing.co_code, thing.co_names, thing.co_consts]
-            case MethodType():
-                return [thing.__func__, thing.__self__]
-            case partial():
-                return [thing.func, thing.args, thing.keywords]
             case property():
                 return [thing.fget]
-            case _ if hasattr(thing, "__dict__") and self.is_users(type(thing).__module__):
-                return [type(thing), vars(thing)]
-            case _ if hasattr(type(thing), "__get__") and hasattr(thing, "__wrapped__"):
-                return [thing.__wrapped__]  # by a cache, Numba, staticmethod and the like
+            case np.random.RandomState() if thing is np.random.mtrand._rand:
+                return []  # NumPy's global generator, which SciPy's distributions hold
         with suppress(Exception):  # an open file or a lock is no data
-            return [hashlib.sha256(pickle.dumps(thing)).hexdigest()]
+            if hasattr(thing, "__wrapped__") and not self.is_users(type(thing).__module__):
+                return [thing.__wrapped__]  # by a cache, Numba, staticmethod and the like
+            recipe = thing.__reduce_ex__(4)  # how `copy` would rebuild it
+            return [list(part) if isinstance(part, Iterator) else part for part in recipe]
         return []
 
     def _body(self, function: FunctionType) -> list[Any]:
         """List a function's code and all that it reads from outside."""
         steps = list(_instructions(function.__code__))
-        self.modules |= {step.argval for step in steps if step.opname == "IMPORT_NAME"}
-        names = [step.argval for step in steps if step.opcode in dis.hasname]
-        global_names = [step.argval for step in steps if step.opname == "LOAD_GLOBAL"]
-        used = _values(function.__globals__, global_names)
+        modules = _operands(steps, "IMPORT_NAME")
+        members = _operands(steps, "IMPORT_FROM")
+        self.modules |= {*modules, *(f"{module}.{name}" for module in modules for name in members)}
+        used = _values(function.__globals__, _operands(steps, "LOAD_GLOBAL"))
         for cell in function.__closure__ or ():
             with suppress(ValueError):  # a variable that has no value yet
                 used.append(cell.cell_contents)
         for module in [each for each in used if isinstance(each, ModuleType)]:
-            if self.is_users(module.__name__):
-                used += _values(vars(module), names)
-        return [function.__code__, function.__defaults__, function.__kwdefaults__, used]
+            for name in _operands(steps, "LOAD_ATTR") if self.is_users(module.__name__) else ():
+                used += _values(vars(module), [name])
+                self._note_import(module.__name__, name)
+        return [
+            function.__code__,
+            function.__defaults__,
+            function.__kwdefaults__,
+            vars(function),
+            used,
+        ]
+
+    def _note_import(self, module_name: str, name: str) -> None:
+        module = sys.modules.get(module_name)
+        if module_name != "__main__" and hasattr(module, "__file__") and name in vars(module):
+            self.imported.add((module_name, name))
+
+
+def _is_library(package: str) -> bool:
+    if package in sys.stdlib_module_names or package == "scaffold":
+        return True
+    with suppress(ValueError):  # a module that was made in memory has no spec
+        if package != "__main__" and (spec := find_spec(package)):
+            place = spec.origin or str(spec.submodule_search_locations)
+            installed = re.search(r"\b(site|dist)-packages\b", place)
+            return bool(installed) or place.startswith(sysconfig.get_path("stdlib"))
+    return False
 
 
 def _members(kind: type) -> list[Any]:
@@ -143,7 +179,9 @@ def _members(kind: type) -> list[Any]:
         is_method = isinstance(member, FunctionType) and not name.startswith("__annotate")
         if is_method or not name.startswith("__"):
             members.append((name, member))
-    # Pydantic moves an attribute such as `_size = 3` here.
+    # Pydantic keeps the defaults of fields, and attributes such as `_size = 3`, apart.
+    for name, field in getattr(kind, "__pydantic_fields__", {}).items():
+        members.append((name, field.default))
     for name, private in getattr(kind, "__private_attributes__", {}).items():
         members.append((name, private.default, private.default_factory))
     return members
@@ -155,6 +193,10 @@ def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield from _instructions(constant)
+
+
+def _operands(steps: list[dis.Instruction], operation: str) -> list[str]:
+    return [step.argval for step in steps if step.opname == operation]
 
 
 def _values(namespace: Mapping[str, Any], names: list[str]) -> list[Any]:

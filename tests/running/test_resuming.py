@@ -1,6 +1,7 @@
 """A finished job is reused after no change, and never after one."""
 
 import functools
+import importlib
 import subprocess
 import sys
 from pathlib import Path
@@ -170,7 +171,7 @@ def helper():
     return {2}
 
 class Late(scaffold.Learner):
-    gain: float = scaffold.setting(0.0, "At the first point, which is checked, no edit shows")
+    gain: float = scaffold.setting(0.0, "At the last point, which is checked, no edit shows")
 
     @staticmethod
     def offset(extra={3}):
@@ -189,8 +190,8 @@ result = scaffold.sweep(
 @pytest.mark.parametrize("edited", range(4), ids=["object", "table", "cached", "default"])
 def test_an_edit_that_shows_at_one_point_only_is_noticed(edited):
     def accuracy(*numbers):
-        exec(SCRIPT.format(*numbers, [0, 1]), notebook := {"__name__": "__main__"})
-        return notebook["result"].summary.accuracy.iloc[-1]
+        exec(SCRIPT.format(*numbers, [1, 0]), notebook := {"__name__": "__main__"})
+        return notebook["result"].summary.accuracy.iloc[0]
 
     assert accuracy(0, 0, 0, 0) != accuracy(*np.eye(4, dtype=int)[edited])
 
@@ -201,3 +202,54 @@ def test_a_script_extends_its_sweep_in_a_new_process():
         Path("script.py").write_text(SCRIPT.format(0, 0, 0, 0, values))
         done = run([sys.executable, "script.py"])
     assert "Reusing 2 finished jobs; 2 are left" in done.stderr
+
+
+LAB = """
+import numpy as np, scaffold
+TOKEN = 0
+
+def constant(schedule, settings, subject):
+    return scaffold.Record([np.eye(2)[[TOKEN] * len(p.items)] for p in schedule.awake])
+"""
+
+
+def test_workers_never_run_another_version_of_a_module(tmp_path, monkeypatch, caplog):
+    Path("own_lab.py").write_text(LAB)
+    monkeypatch.syspath_prepend(tmp_path)
+    lab = importlib.import_module("own_lab")
+    lab.TOKEN = 1
+    result = scaffold.run(Constant, learners=[lab.constant], subjects=2, workers=2)
+    assert result.summary.accuracy.max() == 0
+    assert "done in this process" in caplog.text
+
+
+ALIAS = """
+import numpy as np, scaffold
+from scipy.stats import norm
+type Count = int
+
+class Own(scaffold.Learner):
+    token: Count = scaffold.setting(0, "An alias")
+
+    def learn(self, schedule, settings, subject):
+        scores = norm.pdf(np.arange(3) - self.token)
+        return scaffold.Record([np.tile(scores, (len(p.items), 1)) for p in schedule.awake])
+
+scaffold.sweep("nrt", {"own.token": "log:1:2:3"}, learners=[Own], subjects=1, workers=2)
+"""
+
+
+@pytest.mark.slow
+def test_a_script_with_an_alias_and_a_distribution_resumes_on_workers():
+    Path("script.py").write_text(ALIAS)
+    for _ in range(2):
+        done = subprocess.run([sys.executable, "script.py"], capture_output=True, text=True)
+    assert "Reusing 4 finished jobs; 0 are left" in done.stderr
+
+
+def test_overwrite_discards_unfinished_jobs(caplog):
+    store(0)
+    scaffold.sweep(Constant, GAIN, **READING)
+    Path("study/run.nc").unlink()
+    scaffold.sweep(Constant, GAIN, overwrite=True, **READING)
+    assert "Reusing" not in caplog.text

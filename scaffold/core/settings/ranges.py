@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from scaffold.core.errors import InputError
 from scaffold.core.schedule import Array
 from scaffold.core.settings.grid import MAX_POINTS
-from scaffold.core.settings.section import Flat, Section, setting
+from scaffold.core.settings.section import Flat, Section, plain_type, setting
 
 
 class Sampling(Section):
@@ -109,5 +109,5 @@ def _number_type(kind: Any) -> type | None:
     """Float or int, looking inside unions such as that of `dt_ms`."""
     if kind in (int, float):
         return kind
-    inner = [_number_type(each) for each in get_args(kind)]
+    inner = [_number_type(plain_type(each)) for each in get_args(kind)]
     return float if float in inner else int if int in inner else None

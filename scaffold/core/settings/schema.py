@@ -8,7 +8,7 @@ from pydantic.fields import FieldInfo
 
 from scaffold.core.errors import InputError, unknown
 from scaffold.core.learner import Learner
-from scaffold.core.settings.section import Flat, Section, flatten, under
+from scaffold.core.settings.section import Flat, Section, flatten, plain_type, under
 from scaffold.core.settings.shared import GROUPS, Settings
 from scaffold.core.task import Task
 
@@ -50,7 +50,7 @@ class Schema:
         """A setting's type. Raises if there is no such setting."""
         table, _, name = key.rpartition(".")
         if key in self.fields:
-            return self.fields[key].annotation
+            return plain_type(self.fields[key].annotation)
         if table in self.fields and get_origin(self.type_of(table)) is dict and name.isidentifier():
             return get_args(self.type_of(table))[1]
         same_ending = [known for known in self.fields if known.endswith(f".{key}")]

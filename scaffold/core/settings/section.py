@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from pathlib import PurePath
 from types import NoneType
-from typing import Any, get_args, get_origin
+from typing import Annotated, Any, TypeAliasType, get_args, get_origin
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
@@ -26,7 +26,8 @@ class Section(BaseModel):
     def _as_meant(cls, value: Any, info: ValidationInfo) -> Any:
         """A value as people type it, in a form that pydantic reads as they mean it."""
         name = str(info.field_name)
-        wanted, value = cls.model_fields[name].annotation, plain(value, name)
+        wanted = plain_type(cls.model_fields[name].annotation)
+        value = plain(value, name)
         if isinstance(value, np.generic | np.ndarray):
             value = value.tolist()
         if isinstance(value, str) and value == "None" and NoneType in get_args(wanted):
@@ -56,6 +57,15 @@ def setting(default: Any, meaning: str, *, paper: bool = False, **bounds: Any) -
         >>> memory: float = setting(0.9, "What is left of a count after one use", gt=0, le=1)
     """
     return Field(default, description=meaning, json_schema_extra={"paper": paper}, **bounds)
+
+
+def plain_type(annotation: Any) -> Any:
+    """Return the type behind any alias and bounds, as in `type Rate = Annotated[float, ...]`."""
+    if isinstance(annotation, TypeAliasType):
+        return plain_type(annotation.__value__)
+    return (
+        plain_type(get_args(annotation)[0]) if get_origin(annotation) is Annotated else annotation
+    )
 
 
 def hyphenated(kind: type) -> str:
