@@ -241,7 +241,7 @@ def settings(
     settings: Mapping[str, Any] | None = None,
     data: pd.DataFrame | None = None,
 ) -> pd.DataFrame:
-    """A table of every setting: its value, meaning and range, and whose value the default is.
+    """A table of every setting: its value, meaning and range, and whose value it is.
 
     The arguments are those of `run`. The values are those that the first learner gets.
 
@@ -253,7 +253,8 @@ def settings(
     rows = []
     for key, value in (values | request.drawn).items():
         field = request.schema.fields.get(key) or request.schema.fields[key.rpartition(".")[0]]
-        rows.append((key, value, field.description, allowed(field), source(field)))
+        whose = source(field, value, chosen=key in request.fixed)
+        rows.append((key, value, field.description, allowed(field), whose))
     table = pd.DataFrame(rows, columns=["setting", "value", "meaning", "range", "source"])
     return table.set_index("setting")
 

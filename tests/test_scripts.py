@@ -27,6 +27,7 @@ TINY = {
     "protocols.dey.figure_5b": {"SUBJECTS": 2},
     "protocols.dey.figure_6": {"UNITS": (15, 30), "WINDOWS": (1,)},
     "protocols.fitting.recovery": {"TRIES": 1, "BUDGET": 20},
+    "protocols.intervals.coverage": {"SAMPLES": 20},
     "protocols.nrt.robustness": {"POINTS": 2},
     "protocols.nrt.sensitivity": {"POINTS": 2},
     "protocols.plasticity.direction_rule": {"SUBJECTS": 2},

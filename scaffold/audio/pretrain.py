@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
-from filelock import FileLock, Timeout
 from tqdm import tqdm
 
 from scaffold.audio.corpus import Corpus
@@ -18,6 +17,7 @@ from scaffold.audio.folders import new_folder
 from scaffold.audio.model import SIZES, build, checkpoint_folder, frame_edges
 from scaffold.audio.recipe import Recipe
 from scaffold.core.errors import InputError
+from scaffold.core.locks import holding
 from scaffold.core.schedule import Array
 from scaffold.core.seeds import Subject
 
@@ -32,9 +32,9 @@ def pretrain(audio: Path, out: Path, recipe: Recipe) -> None:
     print(f"Audio: {corpus}", file=sys.stderr)
     _claim(out, asdict(recipe) | {"audio": corpus.fingerprint(), "model": SIZES[recipe.size]})
     try:
-        with FileLock(out / ".lock", blocking=False), torch.random.fork_rng():
+        with holding(out / ".lock", wait=False), torch.random.fork_rng():
             _train(corpus, out, recipe)
-    except Timeout as error:
+    except TimeoutError as error:
         raise InputError(f"Another process is training in {out}.") from error
 
 

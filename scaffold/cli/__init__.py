@@ -1,5 +1,6 @@
 """The `scaffold` command. Heavy imports wait until a command needs them."""
 
+import io
 import logging
 import sys
 from concurrent.futures import BrokenExecutor
@@ -60,7 +61,7 @@ def run(
     from scaffold import api, statistics
 
     result = api.run(protocol, out=out or True, overwrite=overwrite, workers=workers, **chosen)
-    print(statistics.overview(result.summary).to_string(index=False))
+    print(statistics.tables.as_text(result.summary))
     _finish(result, figures)
 
 
@@ -82,7 +83,7 @@ def sweep(
         int | None,
         Option(
             help="Quasi-random points in the ranges. For sensitivity indices it is a power of 2, "
-            "and POINTS × (ranges + 2) are simulated"
+            "and POINTS x (ranges + 2) are simulated"
         ),
     ] = None,
     indices: Annotated[
@@ -196,7 +197,7 @@ def _sweep_table(result: Result) -> str:
 
     last = statistics.last_phase(result.summary)
     if not result.has_indices:
-        return statistics.overview(last).to_string(index=False, max_rows=40)
+        return statistics.tables.as_text(last, max_rows=40)
     table = result.sensitivity
     table = table[(table.measure == "accuracy") & table.phase.isin(last.phase.unique())]
     return table.to_string(index=False, max_rows=40, na_rep="", float_format="{:.2f}".format)
@@ -215,8 +216,10 @@ def main() -> None:
     log = logging.getLogger("scaffold")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a console may lack the letters of a token
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app()
+        app(windows_expand_args=False)  # or a quoted --file pattern would become several words
     except InputError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)

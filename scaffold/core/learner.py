@@ -35,7 +35,7 @@ class Cost(NamedTuple):
 class Learner(Section):
     """A model that predicts each trial. Its fields are its settings, and only `learn` is needed.
 
-    One instance serves many subjects and is read-only, so keep what is learnt inside `learn`.
+    Each subject and condition gets a fresh copy, whose settings are read-only.
 
     Example:
         >>> class Guesser(Learner):  # its name is "guesser"
@@ -48,6 +48,7 @@ class Learner(Section):
     prefix: ClassVar[str]  # of its fields' keys; by default its name
     groups: ClassVar[Mapping[str, type[Section]]] = {}  # further settings, under their own prefix
     controls: ClassVar[Mapping[str, Flat]] = {}  # its own conditions, as overlays of settings
+    switches: ClassVar[Mapping[str, str]] = {}  # by key: when a setting that can be idle acts
     in_sweep: ClassVar[Flat] = {}  # settings that a sweep fixes, since it keeps no trials
 
     def learn(self, schedule: Schedule, settings: Settings, subject: Subject) -> Record:
@@ -101,6 +102,10 @@ class Learner(Section):
         schedules, unless settings are varied or drawn. The jobs run here if `local`.
         """
         return None
+
+    def time_steps(self, settings: Settings) -> dict[str, float]:
+        """Return the steps of its simulation by name, if it has any, for the result to record."""
+        return {}
 
     def keep_in_sweep(self, details: Details) -> Details:
         """The part of subject 0's `Record.details` that a sweep keeps along its first axis."""
@@ -158,11 +163,16 @@ class Learner(Section):
 class Function(Learner):
     """A plain function as a learner. It has no settings of its own, and may read any."""
 
+    function: ClassVar[Any]  # or a callable object, of which each job gets a copy
+
+    def learn(self, schedule: Schedule, settings: Settings, subject: Subject) -> Record:
+        return type(self).function(schedule, settings, subject)
+
     def reads(self, schedule: Schedule, settings: Settings) -> Flat:
         return settings.by_key
 
     @staticmethod
     def wrap(learn: Learn) -> type[Learner]:
         name = getattr(learn, "__name__", type(learn).__name__)
-        members = {"name": name, "learn": staticmethod(learn), "__module__": "__main__"}
+        members = {"name": name, "function": learn, "__module__": "__main__"}
         return type(name, (Function,), members)

@@ -83,9 +83,11 @@ class Schedule:
 
     @property
     def names(self) -> list[str]:
-        """A name for each phase that has trials: `training`, `retest`, `retest-2` and so on.
+        """A name for each phase that has trials.
 
-        A probe is named after a wake phase on its side of sleep, as in `retest.generation`.
+        Wake phases are `training`, `training-2` and so on until the first night, and `retest`,
+        `retest-2` after it. With no night, all but the first are retests. A probe is named after
+        a wake phase on its side of sleep, as in `retest.generation`.
         """
         days: list[list[Wake | Probe]] = [[]]
         for phase in self.phases:
@@ -93,12 +95,14 @@ class Schedule:
                 days.append([])
             else:
                 days[-1].append(phase)
+        trainings = len(self.nights[0]) if self.nights else 1
         names, seen, wakes = [], Counter[str](), 0
         for day in days:
-            owner = _wake_name(wakes) if any(isinstance(p, Wake) for p in day) else "rest"
+            has_wake = any(isinstance(phase, Wake) for phase in day)
+            owner = _wake_name(wakes, trainings) if has_wake else "rest"
             for phase in day:
                 if isinstance(phase, Wake):
-                    name = owner = phase.name or _wake_name(wakes)
+                    name = owner = phase.name or _wake_name(wakes, trainings)
                     wakes += 1
                 else:
                     name = f"{owner}.{phase.name}"
@@ -207,8 +211,9 @@ def since_break(breaks: Array) -> Array:
     return place - np.maximum.accumulate(np.where(breaks, place, 0), axis=-1)
 
 
-def _wake_name(index: int) -> str:
-    return ("training", "retest")[index] if index < 2 else f"retest-{index}"
+def _wake_name(index: int, trainings: int) -> str:
+    stem, earlier = ("training", index) if index < trainings else ("retest", index - trainings)
+    return f"{stem}-{earlier + 1}" if earlier else stem
 
 
 @dataclass

@@ -29,6 +29,7 @@ def mark(schedule: Schedule, record: Record) -> dict[str, Trials]:
         if scores.shape != shape or not np.isfinite(scores.max(axis=None)):
             raise InputError(f"The learner's scores for {name} must be numbers of shape {shape}.")
         if record.log_probabilities:
+            scores = _normalised(scores)
             surprise = scores[np.arange(len(target)), target] / -math.log(2)
         elif isinstance(phase, Probe):
             lengths = [len(run) if schedule.cue is None else 1 for run in phase.items]
@@ -36,16 +37,49 @@ def mark(schedule: Schedule, record: Record) -> dict[str, Trials]:
         else:
             surprise = calibrated_surprise(scores, target, belief)
         predicted = scores.argmax(axis=1).astype(np.int16)
-        marked[name] = {
-            **{label: np.asarray(values) for label, values in phase.labels.items()},
-            **(record.columns[index] if record.columns else {}),
+        marks = {
             **({} if schedule.cue is None else {"episode": np.asarray(phase.items, np.int16)}),
             "target": target,
             "predicted": predicted,
             "correct": predicted == target,
             "surprise": surprise,
         }
+        columns = record.columns[index] if record.columns else {}
+        marked[name] = _joined(name, len(target), dict(phase.labels), columns, marks)
     return marked
+
+
+def _normalised(scores: Array) -> Array:
+    """Shift log probabilities so that each trial's add up to 1, and none can claim too much."""
+    top = scores.max(axis=1, keepdims=True)
+    excess = top + np.log(np.exp(scores - top).sum(axis=1, keepdims=True))
+    if np.abs(excess).max() < 1e-3:
+        return scores
+    with np.errstate(over="ignore"):
+        readings = {"plain probabilities": scores, "logs to base 2": 2.0**scores}
+        readings["logs to base 10"] = 10.0**scores
+    for kind, shares in readings.items():
+        if shares.min() >= 0 and np.allclose(shares.sum(axis=1), 1, atol=1e-3):
+            raise InputError(
+                f"The learner's scores are {kind}. With log_probabilities=True, give natural logs."
+            )
+    return scores - excess
+
+
+def _joined(phase: str, trials: int, *parts: Trials) -> Trials:
+    """Join the task's labels, the learner's columns and the marks, which none may then change."""
+    joined: Trials = {}
+    for name, values in (pair for part in parts for pair in part.items()):
+        if name in joined:
+            raise InputError(
+                f"The trials of {phase} would have two columns called {name!r}. Give the task's "
+                "label or the learner's column another name."
+            )
+        joined[name] = np.asarray(values).view()
+        joined[name].flags.writeable = False
+        if joined[name].shape[:1] != (trials,):
+            raise InputError(f"The column {name!r} of {phase} needs {trials} values, one a trial.")
+    return joined
 
 
 def sole(named: Array) -> Array:
@@ -65,7 +99,7 @@ def with_guesses(record: Record, schedule: Schedule, learn: Callable[[Schedule],
             for each, scores in zip(columns, map(np.asarray, other.scores), strict=True):
                 top = scores == scores.max(axis=1, keepdims=True)
                 each[f"guess_{cue}"] = sole(
-                    scores > -math.log(2) if other.log_probabilities else top
+                    _normalised(scores) > -math.log(2) if other.log_probabilities else top
                 )
     return replace(record, columns=columns)
 
@@ -80,4 +114,19 @@ def measure(task: Task, schedule: Schedule, trials: dict[str, Trials]) -> Measur
     }
     if rows:
         rows[list(rows)[-1]] |= task.measure_subject(list(wakes.values()))
+    if rows and task.scores_probes:
+        _add_probes(rows, trials)
     return {name: {key: float(x) for key, x in row.items()} for name, row in rows.items()}
+
+
+def _add_probes(rows: Measures, trials: dict[str, Trials]) -> None:
+    """Add each probe's accuracy to its day's row, or if that has none, to the one before."""
+    latest = next(iter(rows))
+    for phase, own in trials.items():
+        day, _, probe = phase.partition(".")
+        if phase in rows:
+            latest = phase
+        elif day in rows:
+            rows[day].setdefault(f"accuracy_{probe}", own["correct"].mean())
+        else:
+            rows[latest].setdefault(f"accuracy_{day}_{probe}", own["correct"].mean())

@@ -33,6 +33,7 @@ class Task(Section):
 
     name: ClassVar[str] = ""  # by default the class's own, as in `bookends`
     _named: ClassVar[bool] = False
+    scores_probes: ClassVar[bool] = True  # whether each probe's accuracy is a measure
     takes_data: ClassVar[bool] = False  # whether it reads `data=`, from its validation context
     controls: ClassVar[Mapping[str, Flat]] = {}  # its own conditions, as overlays of settings
 
@@ -85,7 +86,7 @@ class Task(Section):
         """The further files that its result will have, so that a clash is seen before the work."""
         return []
 
-    def notices(self, subjects: int) -> Iterator[str]:
+    def notices(self, subjects: range) -> Iterator[str]:
         """What the user should know before a run."""
         yield from ()
 

@@ -41,13 +41,14 @@ def conduct_fit(
         identity = digest(problem.identity, checksums)
         folder = _choose_folder(out, identity, problem, overwrite)
         if folder:
+            before = storage.stamp(folder)
             runner.journal = stack.enter_context(locked(folder.absolute(), overwrite))
             if finished := runner.journal.count():
                 log.warning(f"Resuming, with {finished:,} finished jobs to reuse.")
         _search(problem, simulator)
         fit = _result(problem, simulator, identity)
         if folder:
-            fit.save(folder)
+            fit.save(folder, overwrite=storage.stamp(folder) == before)
     return fit
 
 
@@ -59,7 +60,8 @@ def _try_one_subject(problem: Problem, simulator: Simulator) -> list[str]:
         entries = [
             entry
             for entry in problem.sample.entries
-            if entry.group.point == point and entry.job.subject.number == 0
+            if entry.group.point == point
+            and entry.job.subject.number == problem.objective.subjects[0]
         ]
         done = simulator.outcomes(entries)
         summary = summary_of(entries, done)

@@ -18,9 +18,9 @@ class ReactionTimes:
 
     identity = "reaction times"  # the task's own inputs say which
 
-    def __init__(self, subjects: int, different_people: bool) -> None:
+    def __init__(self, subjects: range, different_people: bool) -> None:
         """Without `different_people`, all subjects are simulations of the same person."""
-        self.everybody = np.arange(subjects)
+        self.everybody = np.array(subjects)
         self.left_out = (self.everybody % LEFT_OUT == LEFT_OUT - 1) & different_people
         self.subjects = self.everybody[~self.left_out]
 
@@ -62,7 +62,7 @@ class ReactionTimes:
         for left_out, people in scores.groupby("left_out"):
             who = "left out of the fit" if left_out else "in the fit"
             yield (
-                f"Mean added R² of the {len(people)} {who}, on a new seed: "
+                f"Mean added_r2 of the {len(people)} {who}, on a new seed: "
                 f"{people.added_r2.mean():.4f}, against {people.added_r2_before.mean():.4f} before."
             )
         if not scores.left_out.any():

@@ -54,9 +54,9 @@ class Problem:
         conditions = _conditions(chosen, targets, "run.conditions" in explicit)
         self.request = Request(chosen.schema, chosen.chosen | {"run.conditions": conditions})
         self.objective: Objective = (
-            ReactionTimes(chosen.run.subjects, task.has_participants)
+            ReactionTimes(chosen.run.subject_numbers, task.has_participants)
             if targets is None
-            else GroupResults(targets, chosen.run.subjects)
+            else GroupResults(targets, chosen.run.subject_numbers)
         )
         budget = POINTS_A_SETTING * len(self.ranges) if budget is None else budget
         self.search = Search(self.ranges, self.objective, budget, self.seed)
@@ -86,7 +86,8 @@ class Problem:
 
     def best_toml(self, point: Flat) -> str:
         fitted = f"# Fitted: {', '.join(self.request.varied)}. The rest was chosen.\n"
-        return fitted + to_toml(self.best_settings(point), self.request.schema).removeprefix("\n")
+        best = self.best_settings(point)
+        return fitted + to_toml(best, self.request.schema, chosen=best).removeprefix("\n")
 
     def _sample(self, local: bool) -> Experiment:
         """Points that cannot work are left to the search, unless all are such."""

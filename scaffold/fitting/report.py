@@ -29,7 +29,7 @@ def points_table(search: Search) -> pd.DataFrame:
 def ranges_table(points: pd.DataFrame, ranges: dict[str, Range]) -> pd.DataFrame:
     """A row for each setting: its best value, and the least and greatest among the near-best."""
     near, best, rows = points[points.near_best], points.loss.idxmin(), []
-    partners = _trade_offs(near, ranges) if is_enough(near, ranges) else {}
+    partners = _trade_offs(near, ranges) if is_enough(points, ranges) else {}
     for axis, span in ranges.items():
         low, high = near[axis].min(), near[axis].max()
         start, end = span.place([low, high])
@@ -40,17 +40,31 @@ def ranges_table(points: pd.DataFrame, ranges: dict[str, Range]) -> pd.DataFrame
         elif start < EDGE or end > 1 - EDGE:
             verdict = "at an end of its range"
         else:
-            verdict = "pinned down" if is_enough(near, ranges) else "too few points to tell"
+            verdict = "pinned down" if is_enough(points, ranges) else "too few points to tell"
         with_whom = ", ".join(partners.get(axis, []))
         rows.append((axis, str(span), points[axis][best], low, high, verdict, with_whom))
     columns = ["setting", "range", "best", "low", "high", "verdict", "trades_off_with"]
     return pd.DataFrame(rows, columns=columns)
 
 
-def is_enough(near: pd.DataFrame, ranges: dict[str, Range]) -> bool:
-    """With whole numbers alone, a single point may be all that there is to find."""
-    continuous = sum(not span.integer for span in ranges.values())
-    return len(near) >= POINTS_A_SETTING * continuous
+def is_enough(points: pd.DataFrame, ranges: dict[str, Range]) -> bool:
+    """Tell whether the near-best points are enough to show how far they reach.
+
+    A few will do for a whole number whose neighbours on both sides were tried, and fit worse.
+    """
+    near = points[points.near_best]
+    if len(near) >= POINTS_A_SETTING * len(ranges):
+        return True
+    for axis, span in ranges.items():
+        beside = {near[axis].min() - 1, near[axis].max() + 1}
+        # With other settings away from their best, a neighbour may be worse for their sake.
+        alike = np.ones(len(points), bool)
+        for other in ranges.keys() - {axis}:
+            alike &= points[other].isin(near[other]).to_numpy()
+        untried = {x for x in beside if span.low <= x <= span.high} - set(points[axis][alike])
+        if untried or not span.integer:
+            return False
+    return True
 
 
 def cautions(points: pd.DataFrame, table: pd.DataFrame, ranges: dict[str, Range]) -> Iterator[str]:
@@ -65,10 +79,11 @@ def cautions(points: pd.DataFrame, table: pd.DataFrame, ranges: dict[str, Range]
             yield f"The data cannot pin down {row.setting}: values {between} fit about as well."
         elif row.verdict == "at an end of its range":
             yield f"{row.setting} fits well at an end of its range, and may fit better beyond it."
-    if not is_enough(near := points[points.near_best], ranges):
+    if not is_enough(points, ranges):
         yield (
-            f"Only {len(near)} points fit about as well as the best, so the ranges are too narrow "
-            "and a trade-off would be missed. Raise --budget, or narrow --range."
+            f"Too few points ({points.near_best.sum()}) fit about as well as the best, so the "
+            "ranges are too narrow and a trade-off would be missed. Raise --budget, or narrow "
+            "--range."
         )
     if len(failed := points.error[points.error != ""]):
         yield f"{len(failed):,} points have no score. The first: {failed.iloc[0]}"

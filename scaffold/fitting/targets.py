@@ -1,6 +1,8 @@
 """A fit to the results of groups of people."""
 
+import logging
 import math
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,14 +16,37 @@ from scaffold.core.settings.tables import Table, read_table
 from scaffold.fitting.objective import CHI_SQUARE, Score, Simulate
 from scaffold.statistics.groups import numbers
 
+log = logging.getLogger("scaffold")
+
 NAMES = ["condition", "phase", "measure"]
 COLUMNS = [*NAMES, "value", "n", "se"]
+PROPORTIONS = r"(accuracy|completion|generation)(_|$)|(reached|insight|early_solver)$"
+LOWEST = {"surprise": 0, "trials_to_criterion": 1, "responses_needed": 1}
 
 
 def read_targets(given: Table) -> pd.DataFrame:
     """A row for each target. It has `n` if it is a share, and `se` if it is a mean."""
     rows = read_table(given, "targets", COLUMNS)
-    return pd.DataFrame([_target(where, row) for where, row in rows.items()], columns=COLUMNS)
+    _check_other_columns(list(rows.values()))
+    targets = pd.DataFrame([_target(where, row) for where, row in rows.items()], columns=COLUMNS)
+    for place in np.flatnonzero(targets.duplicated(NAMES)):
+        raise InputError(
+            f"{list(rows)[place]} repeats an earlier condition, phase and measure, which would "
+            "count twice. Give each once; pool two studies into one row."
+        )
+    return targets
+
+
+def _check_other_columns(rows: list[dict[str, Any]]) -> None:
+    """Refuse a column of numbers, such as weights, that would do nothing. Point out remarks."""
+    for name in (name for name in rows[0] if name.lower() not in COLUMNS):
+        cells = pd.Series([row[name] for row in rows]).replace("", np.nan).dropna()
+        if len(cells) and pd.to_numeric(cells, errors="coerce").notna().all():
+            raise InputError(
+                f"The targets' column {name!r} has numbers that would not be used. The columns "
+                f"are {', '.join(COLUMNS)}; n or se alone gives a target its weight."
+            )
+        log.warning(f"The targets' column {name!r} is not used.")
 
 
 def _target(where: str, cells: dict[str, Any]) -> dict[str, Any]:
@@ -42,7 +67,19 @@ def _target(where: str, cells: dict[str, Any]) -> dict[str, Any]:
         raise InputError(f"{where} is a share: its value is from 0 to 1, and n is a whole number.")
     if se <= 0:
         raise InputError(f"{where} needs an se above 0.")
+    _check_range(where, str(row["measure"]), value, se)
     return {name: str(row[name]) for name in NAMES} | {"value": value, "n": n, "se": se}
+
+
+def _check_range(where: str, measure: str, value: float, se: float) -> None:
+    """Refuse a value that this measure cannot have, such as a percentage."""
+    if re.match(PROPORTIONS, measure) and (not 0 <= value <= 1 or se > 0.5):
+        raise InputError(
+            f"{where}: {measure} runs from 0 to 1, so give its value and se as proportions, "
+            "such as 0.59 and 0.05 for 59% and 5%."
+        )
+    if value < LOWEST.get(measure, -math.inf) or (measure.endswith("_r2") and value > 1):
+        raise InputError(f"{where}: {measure} cannot be {value:g}.")
 
 
 def _number(where: str, name: str, cell: Any) -> float:
@@ -59,8 +96,8 @@ def _number(where: str, name: str, cell: Any) -> float:
 class GroupResults:
     """The loss is the deviance: binomial for a share, and the squared z score for a mean."""
 
-    def __init__(self, targets: pd.DataFrame, subjects: int) -> None:
-        self.targets, self.subjects = targets, np.arange(subjects)
+    def __init__(self, targets: pd.DataFrame, subjects: range) -> None:
+        self.targets, self.subjects = targets, np.array(subjects)
         self.identity = targets.to_csv()
 
     def check(self, summary: pd.DataFrame) -> None:
@@ -72,6 +109,12 @@ class GroupResults:
             measures = [*own.loc[:, "phase":].select_dtypes("number"), "reached"]
             if target.measure not in measures:
                 raise InputError(f"In the targets: {unknown('measure', target.measure, measures)}")
+            trials = own.trials[own.phase == target.phase].max()
+            if target.measure == "trials_to_criterion" and target.value > trials:
+                raise InputError(
+                    f"The target of {target.value:g} trials to criterion is beyond the end of "
+                    f"{target.phase}, which has {trials:g}."
+                )
             values = own[own.phase == target.phase].get(target.measure, pd.Series()).dropna()
             if target.n > 0 and (
                 target.measure == "trials_to_criterion" or not values.isin((0, 1)).all()

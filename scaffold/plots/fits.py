@@ -13,7 +13,7 @@ from scaffold.plots.labels import measure_label, setting_label
 from scaffold.plots.style import PALETTE, axes, legend_beside, styled
 from scaffold.plots.sweeps import fit_scale
 from scaffold.results.fit import Fit
-from scaffold.statistics.intervals import wilson
+from scaffold.statistics.intervals import share_interval
 
 MAX_PAIRS = 15
 
@@ -95,7 +95,7 @@ def fit_scores(fit: Fit) -> Figure:
 
 def _interval(target: pd.Series) -> tuple[float, float]:
     if target.n > 0:
-        return wilson(round(target.value * target.n), int(target.n), 0.95)
+        return share_interval(round(target.value * target.n), int(target.n), 0.95)
     return target.value - 1.96 * target.se, target.value + 1.96 * target.se
 
 

@@ -59,12 +59,14 @@ def _rows(result: Result, phase: str | None) -> pd.DataFrame:
 def running_mean(values: Array, window: int) -> tuple[Array, Array]:
     """Trial numbers, and each subject's mean over the trials up to each.
 
+    Before `window` trials have passed, it is the mean of those so far.
+
     Args:
         values: By subject and trial.
         window: How many trials to average over.
 
     Example:
-        >>> plots.band(ax, *plots.running_mean(result.trials(phase="retest").correct.values, 20))
+        >>> plots.running_mean(result.trials(condition="sleep", phase="retest").correct.values, 20)
     """
     length = values.shape[1]
     first = min(max(window // 4, 1), length)
@@ -107,7 +109,8 @@ def errors(result: Result, window: int | None = None, ax: Axes | None = None) ->
         totals.append(done)
     if max(totals) > 3 * min(totals):
         log_scale(ax)
-    ax.set(xlabel="Trials experienced", ylabel=f"Error over the last {window:,} trials")
+    label = f"Error over the last {window:,} trials\n(or fewer, early in a phase)"
+    ax.set(xlabel="Trials experienced", ylabel=label)
     ax.set_ylim(bottom=-0.02)
     legend(ax)
     return figure

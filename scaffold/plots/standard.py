@@ -22,7 +22,7 @@ from scaffold.plots import (
     sweeps,
 )
 from scaffold.plots.style import rendered
-from scaffold.results import ownership, storage
+from scaffold.results import ownership
 from scaffold.results.fit import Fit
 from scaffold.results.result import Result
 
@@ -102,7 +102,7 @@ def save_figures(
     for suffix in formats:
         if suffix not in FORMATS:
             raise unknown("format", suffix, FORMATS)
-    ours, contents = storage.our_figures(folder), {}
+    ours, contents = ownership.ours(folder), {}
     for stem, draw in standard_figures(result).items():
         figure = draw(result)
         for suffix in formats:

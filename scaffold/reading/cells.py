@@ -14,18 +14,21 @@ MISSING = {"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "None", "NULL",
 
 # A usual name never makes a column count. It only prompts a question or a check.
 NUMBERED = r"[ _.-]?(id|n|nr|no|num|number|index|code|name|#)?(_in_name)?"
+TRIAL = (
+    r"((block|run|session|global|total|overall|n|num|sub)[ _.]?)?trials?"
+    r"[ _.-]?(id|n|nr|no|num|number|index|idx|count|counter|in_?(block|run|session)|#)?"
+)
 USUAL_NAMES = {
     "participant": f"(participant|subject|subj|sub|ppt|pp|vp|pid|id|person|animal){NUMBERED}",
     "session": f"(session|ses|day){NUMBERED}",
     "block": f"(block|run){NUMBERED}",
-    "trial": rf"trial{NUMBERED}|trials\.thisN",
-    "counter": r"(.*[ _.])?trial[ _.-]?(id|n|nr|no|num|number|index|idx|count\w*|in_?block|#)?"
-    r"|.*\.this(Trial)?N|count_\w*sequence",
-    "clock": r"(?!.*(resp|key|speech|voice|move))"
-    r"(.*onset[ _.]?(time|ms|s|sec)?|.*time_?stamp|time_elapsed|start_?time|.*\.started|clock)",
+    "trial": rf"{TRIAL}|trial[ _.-]?(code|name)|trials\.thisN",
+    "counter": rf"{TRIAL}|(.*\.)?this(Trial)?N|.*\.Sample|count_\w*sequence",
+    "clock": r"(?!.*(resp|key|speech|voice|move))(time|time_elapsed|start_?time|clock"
+    r"|.*onset[ _.]?(time|ms|s|sec)?|.*time_?stamp|.*\.started)",
     "rt": r"(.*[ _.])?(rt|latency|(reaction|response)[ _.]?time)([ _.]m?s)?",
-    "correct": r"(.*[ _.]|is)?(correct|corr|acc|accuracy|hit)",
-    "error": r"(.*[ _.]|is|has)?(errors?|err|incorrect|wrong|miss|mistakes?)([ _.](trial|flag))?",
+    "correct": r"(?!no[t_])(.*[ _.]|is)?(correct|corr|acc|accuracy|hit)",
+    "error": r"(?!no[t_])(.*[ _.]|is|has)?(errors?|err|incorrect|wrong|miss)([ _.](trial|flag))?",
 }
 
 
@@ -37,6 +40,8 @@ def usual(role: str, names: Iterable[str]) -> list[str]:
 def plain(cell: str) -> str:
     """Return the one spelling of a value. A cell of nothing but a quoted space is the space bar."""
     cell = unicodedata.normalize("NFC", cell.strip() or cell)
+    if cell.isdecimal():  # East Asian keyboards have digits of their own
+        cell = unicodedata.normalize("NFKC", cell)
     # Spreadsheets and pandas save 1 as 1.0 when its column has an empty cell.
     whole = WHOLE_NUMBER.fullmatch(cell)
     return whole[1] if whole else cell

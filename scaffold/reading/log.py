@@ -55,7 +55,8 @@ def read(options: Options, table: str = "") -> Log:
     if not 2 <= len(tokens) <= MAX_TOKENS:
         raise InputError(
             f"{source.names[0]} gives {len(items):,} tokens, {len(tokens):,} of them different "
-            f"({listed(tokens, 5)}). It needs 2 to {MAX_TOKENS} different ones."
+            f"({listed(tokens, 5)}). It needs 2 to {MAX_TOKENS} different ones. If each letter is "
+            "a token, --set task.letters=true."
         )
     if options.rt:
         if not options.episodic and items.index.has_duplicates:
@@ -66,6 +67,8 @@ def read(options: Options, table: str = "") -> Log:
         items["correct"] = responses.read_correct(selection, items.index)
     rows = _by_row(selection, items)
     check(selection, rows, report)
+    if options.rt and rows.rt.isna().all():
+        raise source.error(rows.index[0], f"{options.rt!r} (--rt) has no time above zero.")
 
     present, subject = np.unique(items.subject, return_inverse=True)
     item = pd.Index(tokens).get_indexer(items.token).astype(np.int16)

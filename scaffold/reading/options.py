@@ -33,7 +33,8 @@ class Options(Section):
         "auto", "The header's line; 0 is none"
     )
     row_names: bool | Literal["auto"] = setting("auto", "Whether rows begin with an unheaded name")
-    missing: str = setting("auto", "What marks a missing value, as in NA,-; or `empty`")
+    missing: str = setting("auto", "What marks a missing token, as in NA,-; or `empty`")
+    no_response: tuple[str, ...] = setting((), "Codes for no response, such as a time of 9999")
     gaps: Literal["auto", "items", "breaks"] = setting("auto", "What blank rows in episodes are")
     sheet: str = setting("", "The sheet of a workbook")
     skip_checks: tuple[Check, ...] = setting((), "Checks of the data to overrule")

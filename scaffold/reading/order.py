@@ -1,5 +1,6 @@
 """Checking that the rows are in the order in which the participant saw them."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -13,6 +14,9 @@ from scaffold.reading.responses import FEW, Doubt
 from scaffold.reading.selection import Selection, changes
 
 SORT = "Put the rows in the order in which they were seen."
+NUMBERED_LABEL = r"^((?:s|ses|session|d|day|t|visit|week|b|block|run)?[ _-]?)(\d{1,3}|20\d{6})$"
+FILES = " If it is the files that are out of order, give a --file for each kind in turn."
+SURE = r"onset|time_elapsed|.*time_?stamp|trial[ _.]?(n|nr|no|num|number)?"  # to be in order
 
 
 def check_order(selection: Selection, trials: pd.DataFrame) -> Iterator[Doubt]:
@@ -21,7 +25,7 @@ def check_order(selection: Selection, trials: pd.DataFrame) -> Iterator[Doubt]:
         yield from _against_columns(selection, trials)
         yield from _against_labels(selection, trials)
         yield from _sorted_by_token(trials)
-        yield from _tasks_by_name(selection, trials)
+        yield from _files_by_name(selection, trials)
 
 
 def _against_columns(selection: Selection, trials: pd.DataFrame) -> Iterator[Doubt]:
@@ -29,9 +33,14 @@ def _against_columns(selection: Selection, trials: pd.DataFrame) -> Iterator[Dou
     wrong = _falls_by_column(selection, trials)
     confirmed = any(not falls.any() and 2 * len(falls) > len(trials) for falls in wrong.values())
     hint = "" if selection.options.block else " If it starts again at each break, give --block."
+    hint += FILES if len(selection.source.names) > 1 else ""
     for name, falls in wrong.items():
-        # Beside a column that is in order, one with no order at all is an item's number or a delay.
-        if falls.any() and not (confirmed and falls.mean() > 0.2 and name != "onset"):
+        # A column with no order at all may be an item's number or a delay, if its name allows.
+        unordered = falls.mean() > 0.2 and not re.fullmatch(SURE, name, re.IGNORECASE)
+        excused = (
+            unordered and name != selection.options.trial and (confirmed or name.lower() == "time")
+        )
+        if falls.any() and not excused:
             places = f"here, and in {falls.sum() - 1:,} other places"
             yield Doubt(falls.idxmax(), f"{name!r} goes back {places}. {SORT}{hint}")
 
@@ -47,7 +56,10 @@ def _falls_by_column(selection: Selection, trials: pd.DataFrame) -> dict[str, pd
     stretch = ((labelled.diff() != 0) | (trials.block.diff() != 0)).cumsum()
     wrong = {}
     for name in dict.fromkeys(counters + _columns(selection, "clock")):
-        values = _counts_or_times(selection, name)[trials.index].dropna()
+        values, dated = _counts_or_times(selection, name)
+        values = values[trials.index].dropna()
+        if name not in counters:
+            values = values[values > 0]  # 0 and -1 stand for a screen that was not shown
         fewest = 5 if name in counters else values.groupby(stretch).size().median() / 2
         if values.empty or values.nunique() < fewest:
             continue  # a type of trial, or a fixed delay
@@ -57,7 +69,9 @@ def _falls_by_column(selection: Selection, trials: pd.DataFrame) -> dict[str, pd
             by_block = values[labelled[values.index].sort_values(kind="stable").index]
             falls |= _falls(by_block, labelled, labelled)[0]
         else:
-            falls, restarts = _falls(values, trials.groupby(keys[:2]).ngroup(), stretch)
+            # A clock starts anew in each session and file, unless it has the date.
+            within = trials.subject if dated else trials.groupby(keys[:2]).ngroup()
+            falls, restarts = _falls(values, within, stretch * (not dated))
         wrong[name] = falls
         stretch += restarts.reindex(stretch.index, fill_value=False).cumsum()
     return wrong
@@ -71,12 +85,21 @@ def _columns(selection: Selection, role: str, option: str = "") -> list[str]:
     return names if wanted in ("", NONE) else [*names, source.chosen(wanted, option).name]
 
 
-def _counts_or_times(selection: Selection, name: str) -> pd.Series:
+def _counts_or_times(selection: Selection, name: str) -> tuple[pd.Series, bool]:
+    """Read a column as numbers, labels such as T001, times of day, or dates. Say if dates."""
     numbers = pd.Series(selection.source.numbers(name))
     if numbers.notna().any():
-        return numbers
-    dates = pd.to_datetime(selection.source.rows[name], format="ISO8601", errors="coerce", utc=True)
-    return (dates - dates.min()).dt.total_seconds()
+        return numbers, False
+    text = selection.source.rows[name].astype(str).str.strip()
+    dates = pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True)
+    if dates.notna().any():
+        return (dates - pd.Timestamp(0, tz="UTC")).dt.total_seconds(), True
+    of_day = pd.to_timedelta(text.str.extract(r"(\d\d?:\d\d:[\d.]+)$")[0], errors="coerce")
+    label = text.str.extract(r"^\D+(\d+)$")[0].astype(float)
+    # Midnight is no step back.
+    seconds = of_day.dt.total_seconds().dropna()
+    seconds += 86_400 * (seconds.diff() < -80_000).cumsum()
+    return label.fillna(seconds), False
 
 
 def _falls(values: pd.Series, within: pd.Series, stretch: pd.Series) -> tuple[pd.Series, pd.Series]:
@@ -100,6 +123,7 @@ def _falls(values: pd.Series, within: pd.Series, stretch: pd.Series) -> tuple[pd
 
 def _against_labels(selection: Selection, trials: pd.DataFrame) -> Iterator[Doubt]:
     """Doubt sessions that count down, blocks in the order 1, 10, 2, and blocks of one trial."""
+    hint = FILES if len(selection.source.names) > 1 else ""
     for role, within in {"session": "subject", "block": "session"}.items():
         wanted = getattr(selection.options, role)
         if wanted in ("", NONE):
@@ -107,12 +131,15 @@ def _against_labels(selection: Selection, trials: pd.DataFrame) -> Iterator[Doub
         column = selection.source.chosen(wanted, role)
         firsts = trials[changes(trials[[role]])]
         text = column[firsts.index].astype(str)
-        parts = text.str.extract(r"^(\D*)(\d+)$").assign(within=firsts[within])
+        dates = text.str.replace(r"^(\d{4})-(\d\d)-(\d\d)$", r"\1\2\3", regex=True)
+        parts = dates.str.extract(NUMBERED_LABEL, re.IGNORECASE).assign(within=firsts[within])
         back = ~changes(parts[[0, "within"]]) & (parts[1].astype(float).diff() < 0)
         if role == "block":  # whose numbers may be counterbalanced
             back &= text.groupby(firsts[within]).transform(lambda x: x.is_monotonic_increasing)
         for row in back.index[back]:
-            yield Doubt(row, f"{role} {text[row]!r} (--{role}) comes after a later one. {SORT}")
+            yield Doubt(
+                row, f"{role} {text[row]!r} (--{role}) comes after a later one. {SORT}{hint}"
+            )
         if len(firsts) > max(trials.tokens.sum() / 2, FEW):
             yield Doubt(firsts.index[1], f"{column.name!r} (--{role}) changes on most rows. {SORT}")
 
@@ -127,16 +154,19 @@ def _sorted_by_token(trials: pd.DataFrame) -> Iterator[Doubt]:
             yield Doubt(trials.index[0], f"each {level}'s rows are sorted by their token. {SORT}")
 
 
-def _tasks_by_name(selection: Selection, trials: pd.DataFrame) -> Iterator[Doubt]:
-    """Doubt files of several BIDS tasks in one session, which only the alphabet has ordered."""
+def _files_by_name(selection: Selection, trials: pd.DataFrame) -> Iterator[Doubt]:
+    """Doubt BIDS files that only the alphabet has ordered: other tasks, or earlier runs."""
     source = selection.source
     firsts = trials[changes(trials[["session", "file"]])]
-    tasks = [name_parts(Path(source.names[file])).get("task") or "" for file in firsts.file]
-    firsts = firsts.assign(task=tasks, argument=source.argument[firsts.file])
-    other_task = changes(firsts[["task"]]) & ~changes(firsts[["session", "argument"]])
-    for row, task in firsts.task[other_task].items():
+    parts = [name_parts(Path(source.names[file])) for file in firsts.file]
+    named = pd.DataFrame(parts, firsts.index, ["ses", "task", "run"], object).fillna("")
+    together = named[["ses"]].assign(session=firsts.session, argument=source.argument[firsts.file])
+    other_task = changes(named[["task"]])
+    earlier_run = pd.to_numeric(named.run, errors="coerce").diff() < 0
+    for row in firsts.index[(other_task | earlier_run) & ~changes(together)]:
         yield Doubt(
             row,
-            f"this file is of another task than the one before. Choose one, as with --file "
-            f"'*task-{task}_*', or give a --file for each in the order in which they were done.",
+            "this file is of another task than the one before, or of an earlier run. Choose one "
+            f"task, as with --file 'study/**/*task-{named.task[row]}_*', or give a --file for each "
+            "in the order in which they were done.",
         )

@@ -59,10 +59,12 @@ def _matches(given: Path, report: list[str]) -> list[Path]:
 def _data_files(paths: list[Path], asked_for: set[str]) -> list[Path]:
     """Choose the logs among the files of a folder or a pattern."""
     raw = [path for path in paths if NOT_RAW.isdisjoint(set(path.parts) - asked_for)] or paths
-    for ending in ("_events.tsv", "_beh.tsv"):
-        bids = [path for path in raw if path.match(f"sub-*{ending}")]
-        if bids:
-            return bids
+    events = {path for path in raw if path.match("sub-*_events.tsv")}
+    twins = {path.with_name(path.name.replace("_events.", "_beh.")) for path in events}
+    behaviour = {path for path in raw if path.match("sub-*_beh.tsv")} - twins
+    bids = [path for path in raw if path in events or path in behaviour]
+    if bids:
+        return bids
     data = [path for path in raw if path.suffix.lower() in DATA and path.stem.upper() != "README"]
     return data or raw
 

@@ -114,7 +114,7 @@ def _labels(source: Source, role: str, required: np.ndarray, options: Options) -
     if wanted in ("", NONE):
         return pd.Series(pd.Categorical.from_codes(np.zeros(len(required), int), ["1"]))
     column = source.chosen(wanted, role)
-    empty = column.isin(cells.missing_marks(options.missing))
+    empty = column.isin(cells.MISSING if options.missing == "auto" else [""])
     for row in np.flatnonzero(empty & required):
         raise source.error(
             row,
@@ -158,7 +158,8 @@ def _check_sessions(
         raise source.error(
             row,
             f"session {label!r} (--session) starts a second time. Put the rows in the order in "
-            "which they were seen, remove any copy of them, or give --participant.",
+            "which they were seen, remove any copy of them, or give a --participant that differs "
+            "for each person.",
         )
     # Sorting names puts day2 after day1, but also post before pre.
     firsts["word"] = firsts.label.str.replace(r"\d+", "", regex=True)
@@ -168,7 +169,7 @@ def _check_sessions(
         raise source.error(
             row,
             f"the names of the files do not say when session {label!r} came. Give a --file for "
-            "each session, in order, as in --file '*pre*' --file '*post*'.",
+            "each session, in order, as in --file 'study/**/*pre*' --file 'study/**/*post*'.",
         )
     for order, count in Counter(firsts.groupby("subject").label.agg(cells.listed)).most_common(10):
         report.append(f"Sessions, in this order, for {count:,} of the participants: {order}.")

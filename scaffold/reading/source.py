@@ -27,6 +27,7 @@ OTHER_FORMATS = {
     "an archive": ".zip .gz .bz2 .xz",
     "in a format that is not read here": ".sav .dta .edat2 .edat3 .psydat .pkl .parquet .h5",
 }
+NO_VALUE = (UNSAVED, "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!")
 # The fence around text pasted from Markdown, and the byte-order marks of files that were joined.
 NOT_DATA = re.compile(r"^```.*|\ufeff", re.MULTILINE)
 
@@ -77,11 +78,11 @@ class Source:
         for name, columns in zip(self.names, self.columns, strict=True):
             if column not in columns:
                 raise InputError(f"--{option}: {name} has no column {column!r}, as others have.")
-        for row in np.flatnonzero(self.values(column) == UNSAVED):
+        for row in np.flatnonzero(self.values(column).isin(NO_VALUE)):
             raise self.error(
                 row,
-                f"{column!r} (--{option}) is a formula with no saved value. Open the workbook in "
-                "Excel or LibreOffice, and save it again.",
+                f"{column!r} (--{option}) is a formula that failed, or has no saved value. Open "
+                "the workbook in Excel or LibreOffice, check that cell, and save it again.",
             )
         return self.values(column)
 
@@ -102,7 +103,11 @@ def from_files(options: Options, report: list[str]) -> Source:
     for path in found:
         content, name, notes = read_bytes(path), str(path.relative_to(folder)), list[str]()
         inputs[str(path)] = hashlib.sha256(content).hexdigest()
-        tables[str(path)] = table = _read_file(content, path, options, notes)
+        try:
+            tables[str(path)] = table = _read_file(content, path, options, notes)
+        except InputError as error:
+            narrower = " If it is no trial log, move it, or give a pattern that leaves it out."
+            raise InputError(f"{error}{narrower if len(found) > 1 else ''}") from None
         parts = paths.name_parts(path) | ({"file": name} if len(found) > 1 else {})
         for key, value in parts.items():
             if key in table:
@@ -127,8 +132,11 @@ def _read_file(content: bytes, path: Path, options: Options, notes: list[str]) -
         if encoding == WINDOWS:
             notes.append("Read as Windows-1252. If letters look wrong, save it as UTF-8.")
     try:
-        text = sheet_as_csv(content, options.sheet) if suffix == ".xlsx" else NOT_DATA.sub("", text)
-        return (read_table if options.column else read_typed)(text, options, notes)
+        if suffix == ".xlsx":
+            text = sheet_as_csv(content, options.sheet, options.column)
+        return (read_table if options.column else read_typed)(
+            NOT_DATA.sub("", text), options, notes
+        )
     except InputError as error:
         raise InputError(f"Cannot read {path}. {error}") from None
 

@@ -12,17 +12,16 @@ from scaffold.reading.header import TITLE_LINES, find_header, is_header
 from scaffold.reading.options import NONE, USE_PYTHON, Options
 
 MAX_CELLS = 200_000_000
-WORD = r"\w[\w./\\-]*"
+PRESENTATION_SUMMARY = ["Event Type", "Code", "Type"]  # its second table has every trial again
+# A comment, a rule of dashes, three words, or a word and a number. A token may be `no go` or `+`.
+LINE_OF_TEXT = r"#.|.*[^\w\s]{2}|\S+\s+\S+\s+\S|\S+\s+\d+\W*$"
 
 
 def read_table(text: str, options: Options, notes: list[str]) -> pd.DataFrame:
     """Return the rows as text, indexed by line. Cells past the end of a short row are NaN."""
     if options.participant in ("", NONE) and not options.where:
         check_size(text.count("\n") - text.count("\n\n") - TITLE_LINES)
-    footer = re.search(r"\nextraInfo[,;\t]*\n", text)
-    if footer:
-        notes.append("PsychoPy's footer, from 'extraInfo' on, is left out.")
-    lines = text[: footer.start() if footer else None].rstrip("\n").split("\n")
+    lines = text.rstrip("\n").split("\n")
     delimiter, header = find_header(lines, options)
     if header > 1:
         notes.append(f"The header is on line {header}. What is above it is left out.")
@@ -78,15 +77,40 @@ def _joined_logs(cells: pd.DataFrame, options: Options, notes: list[str]) -> lis
         counts = cells[0].iloc[1:].value_counts()
         rare = 4 * counts.get(column, 0) <= counts.median()
         starts = cells.index[cells[0] == column][1:] if rare else []
-    parts = []
+    parts: list[pd.DataFrame] = []
     for _, part in cells.groupby(cells.index.isin(starts).cumsum()):
-        if 2 * len(known & set(part.iloc[0])) > len(known):
-            parts.append(part)
-        else:
-            notes.append(f"Line {part.index[0]} begins another kind of table, which is left out.")
+        if parts and _is_other_table(part, known, options):
+            notes.append(
+                f"Line {part.index[0]} begins another kind of table, which is left out. To read "
+                f"that one, --set task.header={part.index[0]}."
+            )
+            continue
+        footer = part[0].eq("extraInfo").cummax()
+        if footer.any():
+            notes.append("PsychoPy's footer, from 'extraInfo' on, is left out.")
+        parts.append(part[~footer])
     if len(parts) > 1:
         notes.append("The header comes again further down, so it is read as logs that were joined.")
     return parts
+
+
+def _is_other_table(part: pd.DataFrame, first_names: set[str], options: Options) -> bool:
+    """Tell a table that says something else about the trials from a log of further ones."""
+    names = part.iloc[0].dropna().tolist()
+    if names[:3] == PRESENTATION_SUMMARY and "Type" not in first_names:
+        return True
+    if 2 * len(first_names.intersection(names)) > len(first_names):
+        return False
+    labels = (options.participant, options.session, options.block, options.trial)
+    chosen = first_names & {*labels, options.rt, options.correct, options.error}
+    if chosen - set(names):
+        return True
+    if options.participant not in chosen:
+        raise InputError(
+            f"Line {part.index[0]} is a header with other columns. Are these more trials, or the "
+            "same ones again? Put each table in a file of its own."
+        )
+    return False
 
 
 def _under_header(
@@ -138,8 +162,8 @@ def _without_text_lines(table: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     first = table.iloc[:, 0].fillna("")
     alone = first.ne("") & table.iloc[:, 1:].fillna("").eq("").all(axis=1)
     texts = first[alone & ~first.isin(first[~alone])]
-    texts = texts[~texts.str.strip().str.fullmatch(WORD)]
-    if texts.empty or 2 * alone.sum() > len(table):
+    texts = texts[texts.str.strip().str.match(LINE_OF_TEXT)]
+    if texts.empty or 2 * alone.sum() > len(table) or 5 * len(texts) > len(table):
         return table
     notes.append(f"Left out {len(texts):,} lines of text, which make no break: {listed(texts, 3)}.")
     return table.drop(texts.index)

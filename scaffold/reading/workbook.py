@@ -7,15 +7,18 @@ import pandas as pd
 
 from scaffold.core.errors import InputError
 from scaffold.reading.cells import listed
+from scaffold.reading.header import TITLE_LINES
 
 UNSAVED = "#FORMULA!"  # stands for a formula whose value is not in the file
 
 
-def sheet_as_csv(content: bytes, wanted: str) -> str:
-    """Return the sheet of this name, or the only one that has data."""
+def sheet_as_csv(content: bytes, wanted: str, column: str) -> str:
+    """Return the sheet of this name, or the only one that has data, or that names the column."""
     book = _open(content, values=False)
     filled = [sheet.title for sheet in book.worksheets if any(map(any, sheet.values))]
     chosen = [name for name in filled if wanted in ("", name)]
+    if len(chosen) > 1:
+        chosen = [name for name in chosen if _names(book[name], column)]
     if len(chosen) != 1:
         raise InputError(
             f"Its sheets with data are: {listed(filled) or 'none'}. "
@@ -34,6 +37,11 @@ def sheet_as_csv(content: bytes, wanted: str) -> str:
         top, left = merged.min_row - 1, merged.min_col - 1
         cells[top : merged.max_row, left] = cells[top, left]
     return pd.DataFrame(cells, dtype=object).to_csv(header=False, index=False, lineterminator="\n")
+
+
+def _names(sheet: Any, column: str) -> bool:
+    top = sheet.iter_rows(max_row=min(TITLE_LINES, sheet.max_row), values_only=True)
+    return any(str(cell).strip().casefold() == column.casefold() for row in top for cell in row)
 
 
 def _open(content: bytes, values: bool) -> Any:

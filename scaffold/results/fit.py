@@ -59,11 +59,12 @@ class Fit:
         """What simulated the hippocampus: `brian2`, `fast` or `none`."""
         return self.about["engine"]
 
-    def save(self, folder: str | Path) -> None:
+    def save(self, folder: str | Path, overwrite: bool = False) -> None:
         """Write `fit.json`, which holds everything, and the files made from it.
 
         Args:
-            folder: Where to. A result that is there is replaced, but never a file of your own.
+            folder: Where to. A file in it that you wrote or changed is never replaced.
+            overwrite: Whether to discard another result in that folder.
         """
         tables = {name: getattr(self, name) for name in TABLES}
         whole = vars(self) | {name: table.to_dict("list") for name, table in tables.items()}
@@ -72,7 +73,10 @@ class Fit:
         texts |= {f"{name}.csv": csv_text(table) for name, table in tables.items()}
         texts[storage.FIT] = json.dumps({"format_version": storage.FORMAT_VERSION} | whole)
         folder = Path(folder).expanduser()
-        storage.replace(folder, {name: text.encode() for name, text in texts.items()})
+        contents = {name: text.encode() for name, text in texts.items()}
+        saved = folder / storage.FIT
+        same = saved.is_file() and saved.read_bytes() == contents[storage.FIT]
+        storage.replace(folder, contents, overwrite, same)
         self.folder = folder
 
     @classmethod

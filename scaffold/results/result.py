@@ -19,6 +19,8 @@ from scaffold.statistics import sensitivity
 
 LEVELS = ["learner", "condition", "phase"]
 
+type Who = int | Literal["first"]  # a subject
+
 
 @dataclass(repr=False)
 class Result:
@@ -35,8 +37,7 @@ class Result:
     learners: Mapping[str, type[Learner]] = field(default_factory=dict)
 
     def __repr__(self) -> str:
-        table = statistics.overview(self.summary).to_string(index=False, max_rows=40)
-        return f"Result of {self.protocol}\n{table}"
+        return f"Result of {self.protocol}\n{statistics.tables.as_text(self.summary, max_rows=40)}"
 
     @property
     def protocol(self) -> str:
@@ -62,6 +63,14 @@ class Result:
     def failures(self) -> pd.DataFrame:
         """The jobs of a sweep that failed, and why. They have no rows in the summary."""
         return pd.DataFrame(json.loads(self.tree.attrs["failures"]))
+
+    @property
+    def time_steps(self) -> pd.DataFrame:
+        """The spiking model's steps in ms, as `sleep_dt_ms` and `wake_dt_ms`, for each group.
+
+        It is empty for other learners, and for a result of release 0.2.0 or before.
+        """
+        return pd.DataFrame(json.loads(self.tree.attrs.get("dt_ms", "[]")))
 
     @property
     def dataset(self) -> xr.Dataset:
@@ -183,15 +192,22 @@ class Result:
         """With reaction times: how much of each participant's variance each learner explains."""
         return predictions.comparison(self.summary)
 
-    def details(self, learner: str, condition: str, group: str, subject: int = 0) -> xr.Dataset:
+    def subject_number(self, subject: Who) -> int:
+        """Return a subject's number. The `first` is 0, unless `run.first_subject` was set."""
+        return int(self.dataset["subject"][0]) if subject == "first" else subject
+
+    def details(
+        self, learner: str, condition: str, group: str, subject: Who = "first"
+    ) -> xr.Dataset:
         """What a learner recorded of one subject's insides.
 
         Args:
             learner: Its name.
             condition: Such as `sleep`.
             group: One that the manual lists under `run.nc`, such as `voltages` or `hidden`.
-            subject: Its number, from 0.
+            subject: Its number; by default the first.
         """
+        subject = self.subject_number(subject)
         found = self.group(learner, condition, group)
         if "recorded_subject" not in found.dims:
             raise InputError(f"{group} is not kept by subject: see trials, or weights(at=...).")
@@ -219,7 +235,7 @@ class Result:
         """A learner's own way to look at what it recorded; see `Learner.view`."""
         return self.learners[_one("learner", learner, self.learners)].view(self)
 
-    def spikes(self, condition: str = "sleep", subject: int = 0) -> pd.DataFrame:
+    def spikes(self, condition: str = "sleep", subject: Who = "first") -> pd.DataFrame:
         """The spiking model's recorded spikes and intrusions, with each cell's slot and item.
 
         Args:
@@ -231,7 +247,7 @@ class Result:
     def weights(
         self,
         condition: str = "sleep",
-        subject: int | None = 0,
+        subject: Who | None = "first",
         by: Literal["assembly", "cell", "item", "lag"] | Callable[..., Any] = "assembly",
         snapshot: int | slice = -1,
         at: Any = None,
@@ -252,10 +268,12 @@ class Result:
         """
         return self._recordings().weights(condition, subject, by, snapshot, at)
 
-    def save(self, folder: str | Path) -> None:
+    def save(self, folder: str | Path, overwrite: bool = False) -> None:
         """Write `run.nc` and the files made from it into `folder`.
 
-        A result that is there is replaced. A file that you wrote or changed never is.
+        Args:
+            folder: Where to. A file in it that you wrote or changed is never replaced.
+            overwrite: Whether to discard another result in that folder.
         """
         made = {"summary.csv": self.summary}
         if self.axes:
@@ -268,7 +286,8 @@ class Result:
             made["comparison.csv"] = self.comparison
         texts = {name: tables.csv_text(table) for name, table in made.items()}
         folder = Path(folder).expanduser()
-        storage.write(folder, self.tree, texts | {"settings.toml": self.tree.attrs["settings"]})
+        texts["settings.toml"] = self.tree.attrs["settings"]
+        storage.write(folder, self.tree, texts, overwrite)
         self.folder = folder
 
     @classmethod

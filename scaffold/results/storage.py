@@ -4,7 +4,7 @@ import io
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import pandas as pd
 import xarray as xr
@@ -25,10 +25,10 @@ def file_names(sweep: bool, indices: bool) -> list[str]:
 
 
 def read(folder: str | Path) -> tuple[xr.DataTree, Path]:
-    """The tree, and the folder that it is in."""
+    """Return the tree, and the folder that it is in."""
     path = Path(folder).expanduser()
     path = path if path.is_file() else path / MAIN
-    with _opening(path), xr.open_datatree(path, engine="h5netcdf") as tree:
+    with _opened(path) as file, xr.open_datatree(file, engine="h5netcdf") as tree:
         found = int(tree.attrs["format_version"])
         tree.load()
     if found > FORMAT_VERSION:
@@ -40,23 +40,48 @@ def read(folder: str | Path) -> tuple[xr.DataTree, Path]:
 
 
 def read_attrs(folder: Path) -> dict[str, Any]:
-    with _opening(folder / MAIN), xr.open_dataset(folder / MAIN, engine="h5netcdf") as root:
+    """Return the attributes of a saved result's root."""
+    with _opened(folder / MAIN) as file, xr.open_dataset(file, engine="h5netcdf") as root:
         return {"format_version": root.attrs["format_version"], **root.attrs}
 
 
-def write(folder: Path, tree: xr.DataTree, texts: Mapping[str, str]) -> None:
-    """`run.nc` gets its name last. What we made from an earlier result here is removed."""
-    contents: dict[str, Any] = {name: text.encode() for name, text in texts.items()}
-    replace(folder, contents | {MAIN: _netcdf(tree)})
+def write(folder: Path, tree: xr.DataTree, texts: Mapping[str, str], overwrite: bool) -> None:
+    """Save a result. `run.nc` gets its name last."""
+    contents = {name: text.encode() for name, text in texts.items()}
+    replace(folder, contents | {MAIN: _netcdf(tree)}, overwrite, same=_holds(folder, tree))
 
 
-def replace(folder: Path, contents: Mapping[str, bytes]) -> None:
-    """Put these files in the place of all that we wrote here before, figures included."""
+def replace(folder: Path, contents: Mapping[str, bytes], overwrite: bool, same: bool) -> None:
+    """Put these files in the place of all that we wrote here before.
+
+    Unless the result that is there is the `same`, that takes `overwrite`, and its figures go too.
+    """
     old = sorted(refuse_users_files(folder, contents), key=lambda name: name not in (MAIN, FIT))
+    if not (same or overwrite) and any((folder / name).exists() for name in (MAIN, FIT)):
+        raise InputError(
+            f"{folder} holds another result. Choose another folder, or discard that result with "
+            "overwrite=True."
+        )
     figures = [name for name in old if name.endswith(FIGURE_ENDINGS)]  # put here on purpose
     ownership.write(folder, contents, old, remove=[name for name in old if name not in figures])
-    for name in our_figures(folder / FIGURES):
+    for name in () if same else ownership.ours(folder / FIGURES):
         (folder / FIGURES / name).unlink()
+
+
+def stamp(folder: Path) -> list[tuple[int, int]]:
+    """Return what changes whenever a result is saved in this folder."""
+    states = [(folder / name).stat() for name in (MAIN, FIT) if (folder / name).exists()]
+    return [(state.st_size, state.st_mtime_ns) for state in states]
+
+
+def _holds(folder: Path, tree: xr.DataTree) -> bool:
+    """Tell whether the folder has this very result."""
+    with suppress(InputError):
+        # The summary differs for nearly any other result, and is quick to read.
+        with _opened(folder / MAIN) as file, xr.open_dataset(file, engine="h5netcdf") as root:
+            alike = root.identical(tree.to_dataset())
+        return alike and read(folder)[0].identical(tree)
+    return False
 
 
 def refuse_users_files(folder: Path, names: Iterable[str]) -> set[str]:
@@ -74,15 +99,8 @@ def refuse_users_files(folder: Path, names: Iterable[str]) -> set[str]:
     return ours
 
 
-def our_figures(folder: Path) -> set[str]:
-    ours, by_name = ownership.ours(folder), folder / ".drawn"  # as release 0.1.0 listed them
-    if by_name.exists() and not (folder / ownership.LISTING).exists():
-        ours = {Path(name).name for name in by_name.read_text().split()}
-    return {name for name in ours if (folder / name).is_file()}
-
-
 def _made_from_main(folder: Path) -> set[str]:
-    """In a folder without a listing, as release 0.1.0 left them: the files that agree with it."""
+    """Find the files that agree with `run.nc`, in a folder that has lost or never had a listing."""
     try:
         tree, _ = read(folder)
     except InputError:
@@ -102,17 +120,20 @@ def _made_from_main(folder: Path) -> set[str]:
 
 
 @contextmanager
-def _opening(path: Path) -> Iterator[None]:
+def _opened(path: Path) -> Iterator[BinaryIO]:
+    """Open a result. Given a path, HDF5 would lock it, which many clusters do not allow."""
     if not path.is_file():
         unfinished = (path.parent / JOBS).is_dir()
         advice = " Its run is unfinished: repeat the command to resume it." if unfinished else ""
         if (path.parent / FIT).is_file():
             advice = " It holds a fit, which scaffold.Fit.read opens."
         raise InputError(f"There is no {MAIN} in {path.parent}.{advice}")
-    try:
-        yield
-    except Exception as error:  # HDF5 reports damage in many ways
-        raise InputError(f"{path} is damaged, or is not a scaffold result ({error!r}).") from None
+    with path.open("rb") as file:
+        try:
+            yield file
+        except Exception as error:  # HDF5 reports damage in many ways
+            problem = f"{path} is damaged, or is not a scaffold result ({error!r})."
+            raise InputError(problem) from None
 
 
 def _netcdf(tree: xr.DataTree) -> bytes:

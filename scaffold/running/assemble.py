@@ -3,14 +3,14 @@
 import json
 import logging
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from scaffold.core.schedule import Array
-from scaffold.core.settings.section import under
+from scaffold.core.settings.section import Flat, under
 from scaffold.results import predictions
 from scaffold.results.result import Result
 from scaffold.results.storage import FORMAT_VERSION
@@ -32,14 +32,13 @@ def assemble(experiment: Experiment, outcomes: dict[str, Outcome]) -> Result:
     root = _summary(request, pairs)
     _point_out_flat_lines(root, request)
     failures = [
-        ({POINT: entry.group.point} if request.design else {})
-        | request.points[entry.group.point]
-        | {"learner": entry.group.learner, "condition": entry.group.condition}
+        _group_labels(request, entry)
         | {"subject": entry.job.subject.number, "error": f"{type(o.error).__name__}: {o.error}"}
         for entry, o in pairs
         if o.error
     ]
     root.attrs = {"format_version": FORMAT_VERSION, "failures": json.dumps(failures)}
+    root.attrs["dt_ms"] = json.dumps(list(_time_steps(experiment)))
     root.attrs |= provenance.attributes(experiment, outcomes)
     groups = _groups(request, pairs)
     tasks = {group.condition: group.settings.task for group in experiment.groups}
@@ -50,6 +49,29 @@ def assemble(experiment: Experiment, outcomes: dict[str, Outcome]) -> Result:
     if request.sampling and request.sampling.indices:
         _point_out_wide_intervals(result.sensitivity)
     return result
+
+
+def _group_labels(request: Request, entry: Entry) -> Flat:
+    """Say which point, learner and condition a job belongs to."""
+    group = entry.group
+    point = {POINT: group.point} if request.design else {}
+    return (
+        point
+        | request.points[group.point]
+        | {"learner": group.learner, "condition": group.condition}
+    )
+
+
+def _time_steps(experiment: Experiment) -> Iterator[Flat]:
+    """Yield a row for each group that has time steps, or each subject if settings are drawn."""
+    request = experiment.request
+    for entry in experiment.entries:
+        job = entry.job
+        if request.drawn or job.subject.number == request.run.first_subject:
+            steps = job.learner.time_steps(job.settings)
+            subject = {"subject": job.subject.number} if request.drawn else {}
+            if steps:
+                yield _group_labels(request, entry) | subject | steps
 
 
 def _point_out_wide_intervals(indices: pd.DataFrame) -> None:
@@ -73,7 +95,7 @@ def _summary(request: Request, pairs: Pairs) -> xr.Dataset:
         drawn = {key: job.settings.by_key[key] for key in request.drawn}
         labels = drawn | job.settings.task.subject_labels()
         for phase, measures in outcome.measures.items():
-            place = (*cell, job.subject.number, phases.index(phase))
+            place = (*cell, job.subject.number - request.run.first_subject, phases.index(phase))
             for name, value in (measures | labels).items():
                 if name not in columns:
                     text = isinstance(value, str)
@@ -82,7 +104,7 @@ def _summary(request: Request, pairs: Pairs) -> xr.Dataset:
     # An axis such as `dt_ms = auto, 0.1` has both text and numbers, and an array holds one kind.
     coords: dict[str, list] = {axis: np.array(v).tolist() for axis, v in request.axes.items()}
     coords |= {"learner": learners, "condition": conditions}
-    coords |= {"subject": list(range(request.run.subjects)), "phase": phases}
+    coords |= {"subject": list(request.run.subject_numbers), "phase": phases}
     sizes = [len(labels) for labels in coords.values()]
     design = {axis: (POINT, np.array(values).tolist()) for axis, values in request.design.items()}
     variables = {name: (list(coords), x.reshape(sizes)) for name, x in columns.items()}
@@ -120,7 +142,7 @@ def _groups(request: Request, pairs: Pairs) -> dict[str, xr.Dataset]:
         along = "grid_index" if request.axes else "recorded_subject"
         if "correct" in (first := next(iter(found.values()))) and not request.axes:
             none = {name: (dims, values[:0]) for name, (dims, values) in first.items()}
-            along, found = "subject", {n: found.get(n, none) for n in range(request.run.subjects)}
+            along, found = "subject", {n: found.get(n, none) for n in request.run.subject_numbers}
         groups[path] = _stack(list(found.values()), along).assign_coords({along: list(found)})
     return groups
 

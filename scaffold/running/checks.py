@@ -45,9 +45,12 @@ def review(experiment: Experiment, explicit: Collection[str]) -> list[str]:
         if key not in acting:
             raise InputError(
                 f"{key} is varied, but means nothing to {', '.join(request.learners)} with this "
-                "task, these conditions and the other settings. Is a --learner missing?"
+                "task, these conditions and the other settings."
+                + (_switches(experiment, [key]) or " Is a --learner missing?")
             )
-    notices[:0] = (line for task in tasks.values() for line in task.notices(request.run.subjects))
+    notices[:0] = (
+        line for task in tasks.values() for line in task.notices(request.run.subject_numbers)
+    )
     notices += _flat_axes(experiment, meant if request.design else _along_grid(experiment, effect))
     notices += _same_conditions(experiment, effect)
     notices += _idle_settings(experiment, acting, explicit)
@@ -125,7 +128,7 @@ def _idle_settings(
 ) -> Iterator[str]:
     """Those that the user changed to no effect."""
     request, learner = experiment.request, experiment.groups[0].learner
-    choices = request.choices(request.points[0], request.subject(0))
+    choices = request.choices(request.points[0], request.subject())
     values = request.settings(learner, request.points[0]).by_key
 
     def changed(key: str) -> bool:
@@ -139,7 +142,7 @@ def _idle_settings(
     if idle := [key for key in request.fixed if key in unread and changed(key)]:
         yield (
             f"No chosen learner reads {', '.join(idle)} with this task, these conditions and the "
-            "other settings, so setting that does nothing."
+            f"other settings, so setting that does nothing.{_switches(experiment, idle)}"
         )
     for key in set(explicit) & set(request.varied):
         yield f"{key} is varied, so setting it does nothing."
@@ -148,6 +151,13 @@ def _idle_settings(
         read = {key for group in groups for key in in_effect(experiment, group)}
         if groups and (idle := [key for key in overlay if key not in read]):
             yield f"No chosen learner reads {', '.join(idle)} in the condition {name!r}."
+
+
+def _switches(experiment: Experiment, keys: list[str]) -> str:
+    """Say which other settings would make these act, where a chosen learner knows."""
+    learners = experiment.request.learners.values()
+    known = {key: when for learner in learners for key, when in learner.switches.items()}
+    return "".join(f" {key} acts only where {known[key]}." for key in keys if key in known)
 
 
 def _short_phases(experiment: Experiment) -> Iterator[str]:

@@ -8,6 +8,7 @@ from typing import Any
 
 from tqdm import tqdm
 
+from scaffold.results import storage
 from scaffold.results.result import Result
 from scaffold.running.assemble import assemble
 from scaffold.running.executors import Workers
@@ -15,6 +16,7 @@ from scaffold.running.experiment import Experiment
 from scaffold.running.folders import claim, default_folder
 from scaffold.running.job import Outcome
 from scaffold.running.runner import Runner
+from scaffold.running.users_code import code_version
 
 log = logging.getLogger("scaffold")
 
@@ -32,9 +34,11 @@ def conduct(
         if out is False or out is None:
             return assemble(experiment, outcomes(experiment, runner))
         folder = default_folder(experiment, runner) if out is True else Path(out).expanduser()
+        before = storage.stamp(folder)
         with claim(folder.absolute(), experiment, runner, overwrite) as runner.journal:
             result = assemble(experiment, outcomes(experiment, runner))
-            result.save(folder)
+            # What was there may go, but not what another command has saved since.
+            result.save(folder, overwrite=storage.stamp(folder) == before)
         return result
 
 
@@ -57,12 +61,25 @@ def outcomes(experiment: Experiment, runner: Runner) -> dict[str, Outcome]:
             progress.update(
                 min(sum(jobs[key].cost.seconds for key in batch), progress.total - progress.n)
             )
+    _point_out_changed_variables(experiment)
     errors = [outcome.error for outcome in done.values() if outcome.error]
     if len(errors) == len(done):
         raise errors[0]
     if errors:
         log.warning(f"{len(errors):,} of {len(jobs):,} jobs failed. The first: {errors[0]}")
     return done
+
+
+def _point_out_changed_variables(experiment: Experiment) -> None:
+    """Tell of state that no copy for each job can cover: a variable outside the user's classes."""
+    for name, learner in experiment.request.learners.items():
+        code = experiment.code[name]
+        if code.is_users and code_version(experiment.task, learner).hash != code.hash:
+            log.warning(
+                f"While {name} ran, your code changed a variable outside its classes, such as a "
+                "global list or array. If that holds anything learnt, or random numbers, subjects "
+                "and conditions have influenced each other: keep such things inside learn."
+            )
 
 
 def progress_bar(label: str, total: float) -> tqdm:

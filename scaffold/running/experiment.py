@@ -15,6 +15,7 @@ from scaffold.core.schedule import Schedule
 from scaffold.core.settings.section import Flat, under, without
 from scaffold.core.settings.shared import COHORT, Settings
 from scaffold.core.task import Task
+from scaffold.running.isolation import fresh_class_data
 from scaffold.running.job import Job, Keep
 from scaffold.running.request import Request
 from scaffold.running.users_code import CodeVersion, code_version, is_built_in
@@ -25,7 +26,7 @@ DRAWS_CHECKED = 8
 
 @dataclass(frozen=True)
 class Group:
-    """A learner in a condition at a grid point, as subject 0 has it."""
+    """A learner in a condition at a grid point, as the first subject has it."""
 
     point: int
     learner: str
@@ -65,7 +66,7 @@ class Experiment:
         self._tasks: dict[int, Task] = {}
         self._individual = self.task.for_subject is not Task.for_subject
         self._fullest: dict[int, int] = {}
-        self._subjects = [request.subject(number) for number in range(request.run.subjects)]
+        self._subjects = [request.subject(number) for number in request.run.subject_numbers]
         self.groups = list(self._groups())
         if not self.groups:
             raise InputError("These conditions mean nothing to these learners: add a --learner.")
@@ -86,42 +87,48 @@ class Experiment:
     def outline(self, request: Request, jobs: int) -> str:
         """Its size in words; or that of a larger request, of which it is a sample."""
         points, sampling = len(request.points), request.sampling
-        grid = " × ".join(f"{len(values):,} {axis}" for axis, values in request.axes.items())
+        grid = " x ".join(f"{len(values):,} {axis}" for axis, values in request.axes.items())
         size = f"Sweep over {points:,} grid points ({grid})" if grid else "Run"
         if request.design:
             blocks = sampling and sampling.indices and sampling.points
-            why = f" ({blocks:,} × {points // blocks} for the indices)" if blocks else ""
+            why = f" ({blocks:,} x {points // blocks} for the indices)" if blocks else ""
             size = f"Sweep over {points:,} points{why}"
+        later = f", from number {request.run.first_subject}" if request.run.first_subject else ""
         return (
             f"{size} of {self.task.name}: {jobs:,} jobs\n"
             f"Learners: {', '.join(request.learners)} (engine: {self.engine})\n"
             f"Conditions: {', '.join(request.conditions)}\n"
-            f"Subjects: {request.run.subjects:,} (seed {request.run.seed})"
+            f"Subjects: {request.run.subjects:,}{later} (seed {request.run.seed})"
         )
 
     def learner(self, group: Group) -> Learner:
         return self.request.learners[group.learner].of(group.settings)
 
-    def schedule(self, settings: Settings, subject: int = 0) -> Schedule:
+    def schedule(self, settings: Settings, subject: int | None = None) -> Schedule:
         self._tasks[id(settings.task)] = settings.task  # tasks need not be hashable
-        return self._schedules(id(settings.task), subject)
+        return self._schedules(id(settings.task), self.request.subject(subject).number)
 
     def cases(self, group: Group) -> Iterator[Case]:
         """Subjects enough to show what the group reads, though one may have no night."""
         request, task = self.request, group.settings.task
         if id(task) not in self._fullest:
-            numbers = range(request.run.subjects if self._individual else 1)
+            numbers = request.run.subject_numbers[: None if self._individual else 1]
             nights = [len(self.schedule(group.settings, number).nights) for number in numbers]
-            self._fullest[id(task)] = nights.index(max(nights))
+            self._fullest[id(task)] = numbers[nights.index(max(nights))]
         yield self.schedule(group.settings, self._fullest[id(task)]), group.settings
-        for number in range(1, min(request.run.subjects, DRAWS_CHECKED) if request.drawn else 1):
+        for number in request.run.subject_numbers[1 : DRAWS_CHECKED if request.drawn else 1]:
             point = request.points[group.point]
             settings = request.settings(group.learner, point, group.overlay, number)
             yield self.schedule(settings, number), settings
 
     def _draw_schedule(self, task: int, subject: int) -> Schedule:
         rng = self.request.subject(subject).rng("stimuli")
-        return deepcopy(self._tasks[task].for_subject(subject)).schedule(rng)
+        with fresh_class_data(self.task):
+            return deepcopy(self._for_subject(self._tasks[task], subject)).schedule(rng)
+
+    def _for_subject(self, task: Task, subject: int) -> Task:
+        # A shallow copy, since the task may hold all participants' data.
+        return task.model_copy().for_subject(subject) if self._individual else task
 
     def _schedule_hash(self, settings: Settings, subject: int) -> str:
         """Hash the schedule that a user's task gives this subject. A built-in task needs none."""
@@ -166,16 +173,19 @@ class Experiment:
     def _entries(self, group: Group) -> Iterator[Entry]:
         request = self.request
         alike = not request.drawn and not self._individual
-        # A grid keeps a little more of subject 0, along its first axis.
+        # A grid keeps a little more of the first subject, along its first axis.
         on_first_axis = group.point % math.prod(map(len, list(request.axes.values())[1:])) == 0
-        for number, subject in enumerate(self._subjects):
-            if number == 0 or not alike:
+        first = request.run.first_subject
+        for subject in self._subjects:
+            number = subject.number
+            if number == first or not alike:
                 settings = self._settings(group, number)
                 entry = self._prepare(group, settings, number)
-            more = number == 0 and on_first_axis and not request.design
+            more = number == first and on_first_axis and not request.design
             keep: Keep = "all" if not request.axes else "some" if more else "summary"
             schedule_hash = self._schedule_hash(settings, number)
             key = f"{entry.job.key}{schedule_hash}-{number}-{keep}"
+            key += f"-from-{first}" if keep == "all" else ""  # a run records its first subjects
             job = replace(
                 entry.job, key=key, subject=subject, keep=keep, schedule_hash=schedule_hash
             )
@@ -194,7 +204,8 @@ class Experiment:
         learner = request.learners[group.learner].of(settings)
         schedule = self.schedule(settings, number)
         learner.check(schedule, settings)
-        inputs = settings.task.inputs() | learner.inputs(settings)
+        files = settings.task.inputs() | learner.inputs(settings)
+        inputs = {str(path): content for path, content in files.items()}
         self.inputs |= inputs
         # Adding a learner of one's own to a sweep must not make the others' jobs look new.
         values = without(settings.by_key, *COHORT, "run.engine")
@@ -203,7 +214,7 @@ class Experiment:
                 del values[key]
         identity = digest(self.task.__name__, learner.name, values, request.drawn, inputs)
 
-        settings = settings.with_group("task", settings.task.for_subject(number))
+        settings = settings.with_group("task", self._for_subject(settings.task, number))
         if learner.name in self._engines:
             settings = settings.with_group("run", self._engines[learner.name])
         cost = learner.cost(schedule, settings)

@@ -2,21 +2,19 @@
 
 import json
 import logging
-import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from scaffold import __version__
 from scaffold.core.errors import InputError
 from scaffold.core.hashes import digest
+from scaffold.core.locks import holding
 from scaffold.core.settings.section import without
 from scaffold.core.settings.shared import COHORT
-from scaffold.results import storage
+from scaffold.results import ownership, storage
 from scaffold.running.experiment import Experiment
 from scaffold.running.journal import Journal
 from scaffold.running.provenance import common_values, contents
@@ -25,13 +23,15 @@ from scaffold.running.runner import Runner
 log = logging.getLogger("scaffold")
 
 RUNS = Path("results/runs")
+LOCK = "lock"
 
 
 def default_folder(experiment: Experiment, runner: Runner) -> Path:
     """The folder of an unfinished run, or of a sweep that this one extends; otherwise a new one."""
     request, task = experiment.request, experiment.task
     varied = sorted(request.design or request.axes)
-    chosen = digest(task.__name__, varied, without(request.fixed, *COHORT, "run.engine"))
+    fixed = without(request.fixed, *COHORT, "run.engine")
+    chosen = digest(task.__name__, varied, fixed, request.run.first_subject)
     stem = f"{task.name}{'-sweep' if request.axes else ''}-{chosen[:6]}"
     for number in count(1):
         folder = RUNS / (stem if number == 1 else f"{stem}-{number}")
@@ -69,22 +69,25 @@ def claim(
         own = {entry.job.key for entry in experiment.entries}
         in_use = request.axes or journal.forget(lambda key: key in own)
     if not in_use:
-        shutil.rmtree(journal.folder)
+        (journal.folder / LOCK).unlink(missing_ok=True)
+        with suppress(OSError):  # it has something of the user's
+            journal.folder.rmdir()
 
 
 @contextmanager
 def locked(folder: Path, discard: bool) -> Iterator[Journal]:
-    """The folder's journal, for this command alone. `discard` drops the jobs that it has."""
+    """Give the folder's journal to this command alone. `discard` drops the jobs that it has."""
     jobs = folder / storage.JOBS
-    try:
-        jobs.mkdir(parents=True, exist_ok=True)
-        held = FileLock(jobs / "lock", timeout=0).acquire()
-    except Timeout:
-        raise InputError(f"Another command is working in {folder}.") from None
-    except OSError as error:
-        raise InputError(f"Cannot write to {folder}: {error.strerror}.") from None
-    journal, replacing = Journal(jobs), jobs / "replacing"
-    with held:
+    with ExitStack() as stack:
+        try:
+            jobs.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(holding(jobs / LOCK, wait=False))
+        except TimeoutError:
+            raise InputError(f"Another command is working in {folder}.") from None
+        except OSError as error:
+            raise InputError(f"Cannot write to {folder}: {error.strerror}.") from None
+        journal = Journal(jobs)
+        replacing = jobs / "replacing"
         if discard and not replacing.exists():  # if it does, this is resuming
             journal.forget(lambda key: True)
             replacing.touch()
@@ -104,6 +107,8 @@ def _obstacle(folder: Path, experiment: Experiment) -> str:
         attrs = storage.read_attrs(folder)
     except InputError:
         return "a result that cannot be read"
+    if storage.MAIN in ownership.listed(folder).keys() - ownership.ours(folder):
+        return "a result that was changed after it was saved"
     if (release := json.loads(attrs["versions"])["scaffold"]) != __version__:
         return f"a result of release {release}"
     before, now = json.loads(attrs["contents"]), contents(experiment)
@@ -127,7 +132,9 @@ def _obstacle(folder: Path, experiment: Experiment) -> str:
 
 
 def _extent(listed: dict[str, Any]) -> dict[str, Any]:
-    return listed["axes"] | listed["cohort"] | {"run.subjects": range(listed["subjects"])}
+    first = listed["first_subject"]
+    subjects = range(first, first + listed["subjects"])
+    return listed["axes"] | listed["cohort"] | {"run.subjects": subjects}
 
 
 def _edited(folder: Path, experiment: Experiment, runner: Runner) -> list[str]:

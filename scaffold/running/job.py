@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import nullcontext
 from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Literal
@@ -16,6 +17,7 @@ from scaffold.core.machine import require_memory
 from scaffold.core.schedule import Details, Record, Schedule, Trials
 from scaffold.core.seeds import Subject
 from scaffold.core.settings.shared import Settings
+from scaffold.running.isolation import fresh_class_data
 from scaffold.running.users_code import CodeVersion
 
 type Keep = Literal["all", "some", "summary"]
@@ -55,7 +57,9 @@ def do_all(jobs: Sequence[Job], memory: float | None = None) -> list[Outcome]:
             if job.code.package != package_hash():
                 raise InputError("A worker has another version of temporal-scaffold than this one.")
             require_memory(job.cost.memory, "On its worker, one subject", job.cost.advice, memory)
-            outcome = do(job)
+            users_classes = fresh_class_data(type(job.settings.task), type(job.learner))
+            with users_classes if job.code.is_users else nullcontext():
+                outcome = do(job)
         except Exception as error:
             outcome = Outcome(error=error)
         outcome.seconds = time.perf_counter() - began
@@ -75,7 +79,10 @@ def do(job: Job) -> Outcome:
         )
 
     def learn(schedule: Schedule) -> Record:
-        record = job.learner.learn(schedule.unlabelled(), job.settings, job.subject)
+        given = job.learner, schedule.unlabelled(), job.settings
+        # With copies, the user's code can neither change the answers nor keep anything for later.
+        learner, own_schedule, settings = deepcopy(given) if job.code.is_users else given
+        record = learner.learn(own_schedule, settings, job.subject)
         if not isinstance(record, Record):
             raise InputError(f"A learner returns a scaffold.Record, not {type(record).__name__}.")
         return record

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +14,8 @@ import numpy as np
 
 from scaffold.core.schedule import Details
 from scaffold.running.job import Outcome
+
+KEY = re.compile(r"[0-9a-f]{24,}-[\w-]+")  # any other archive in the folder is the user's
 
 
 class Journal:
@@ -50,12 +53,15 @@ class Journal:
     def forget(self, unwanted: Callable[[str], bool]) -> bool:
         """Remove the jobs whose keys are `unwanted`. Return whether any others are left."""
         left = [line for line in self._lines() if not unwanted(line[0])]
-        self._file.unlink(missing_ok=True)
-        self._append(left)
+        draft = self._file.with_suffix(".part")
+        draft.write_bytes(b"".join(map(_encoded, left)))
+        draft.replace(self._file)
         needed = {line[0] for line in left}
         for archive in self.folder.glob("*.npz"):
-            if archive.stem not in needed:
+            if KEY.fullmatch(archive.stem) and archive.stem not in needed:
                 archive.unlink()
+        if not left:
+            self._file.unlink()
         return bool(left)
 
     def _lines(self, wanted: Collection[str] | None = None) -> Iterator[Any]:
@@ -74,9 +80,7 @@ class Journal:
         if not lines:
             return
         with self._file.open("ab") as file:
-            for content in (json.dumps(line).encode() for line in lines):
-                # On a new line, even after one that was cut short.
-                file.write(b"\n%08x %b" % (crc32(content), content))
+            file.writelines(map(_encoded, lines))
             file.flush()
             os.fsync(file.fileno())
 
@@ -86,3 +90,9 @@ class Journal:
             for index, (group, name, names) in enumerate(dims):
                 details.setdefault(group, {})[name] = (tuple(names), arrays[f"arr_{index}"])
         return details
+
+
+def _encoded(line: Any) -> bytes:
+    """Begin with a line break, so that a line that was cut short spoils no other."""
+    content = json.dumps(line).encode()
+    return b"\n%08x %b" % (crc32(content), content)

@@ -44,13 +44,15 @@ def attributes(experiment: Experiment, outcomes: dict[str, Outcome]) -> dict[str
 def contents(experiment: Experiment) -> dict[str, Any]:
     """Enough to tell whether a later command covers all of this one."""
     request = experiment.request
-    firsts = [entry for entry in experiment.entries if entry.job.subject.number == 0]
+    first = request.run.first_subject
+    firsts = [entry for entry in experiment.entries if entry.job.subject.number == first]
     return {
         "task": experiment.task.__name__,
         "axes": request.axes,
         "design": sorted(request.design),
         "cohort": {"run.learners": [*request.learners], "run.conditions": [*request.conditions]},
         "subjects": request.run.subjects,
+        "first_subject": first,
         "groups": sorted({entry.identity[:16] for entry in firsts}),
         "schedules": experiment.schedule_hashes,
         "code": {name: code.hash for name, code in experiment.code.items()},
@@ -74,7 +76,7 @@ def settings_toml(
     values, unfixed = _base(request, chain(jobs, bystanders))
     values |= _points(request) | own_conditions(request)
     values |= flatten({"release": __version__, "inputs": inputs or {}}, "provenance.")
-    return to_toml(values, request.schema, unfixed)
+    return to_toml(values, request.schema, unfixed, chosen=request.fixed)
 
 
 def own_conditions(request: Request) -> Flat:
@@ -105,8 +107,9 @@ def _points(request: Request) -> Flat:
 
 def _each_job(experiment: Experiment) -> Iterator[tuple[Flat, Flat]]:
     """The different settings that jobs have, each with the overlay that is part of them."""
+    request = experiment.request
     for entry in experiment.entries:
-        if entry.job.subject.number == 0 or experiment.request.drawn:
+        if entry.job.subject.number == request.run.first_subject or request.drawn:
             yield entry.job.settings.by_key, entry.group.overlay
 
 

@@ -76,8 +76,9 @@ class Request:
         else:
             self._lay_out({axis: self._typed(axis, v, first) for axis, v in given.items()}, {})
 
-    def subject(self, number: int) -> Subject:
-        return Subject(self.run.seed, number)
+    def subject(self, number: int | None = None) -> Subject:
+        """Return the subject with this number; by default the first."""
+        return Subject(self.run.seed, self.run.first_subject if number is None else number)
 
     def choices(self, point: Flat, subject: Subject) -> Flat:
         """What is chosen for one subject at a point, before any condition."""
@@ -99,7 +100,7 @@ class Request:
         return stem if (stem := parameter_of(key)) in self.drawn else key
 
     def settings(
-        self, learner: str, point: Flat, overlay: Flat | None = None, subject: int = 0
+        self, learner: str, point: Flat, overlay: Flat | None = None, subject: int | None = None
     ) -> Settings:
         choices = self.choices(point, self.subject(subject))
         return self.schema.resolve(learner, choices | (overlay or {}))

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -39,7 +40,7 @@ class Brain:
         # Without context, each token has its cells from the start.
         met = np.isin(code.keys, earlier.keys if earlier else []) | (code.context == 0)
         self.recruits = memories.Recruits(met)
-        self.readout = readout(code, settings, subject)
+        self.readout = readout(deepcopy(code), settings, subject)
         lateral = code.lateral_weights(subject.sequence("lateral weights"), cell.weight_sd)
         if earlier:
             earlier.restore(code, lateral, self.readout.weights)

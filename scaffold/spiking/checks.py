@@ -13,7 +13,6 @@ from scaffold.spiking.defaults import (
     AFFORDABLE_CELLS,
     STREAM_CONTEXT,
     has_reaction_times,
-    saved_by_first_release,
 )
 from scaffold.spiking.plan import fine_enough, timing
 from scaffold.spiking.readout import check_window
@@ -30,13 +29,28 @@ SYMBOLS = {
     "tau_plus": "stdp.tau_plus_ms",
     "tau_minus": "stdp.tau_minus_ms",
 }
+# For a setting that does nothing until another is changed: that other.
+SWITCHES = {
+    "sleep.cued": "sleep.cue_bias is not 1",
+    "sleep.cued_label": "sleep.cue_bias is not 1",
+    "sleep.downscaling_steps": "sleep.downscaling is above 0",
+    "stdp.tau_plus_ms": "stdp.a_plus is above 0, and there is a night or wake.plasticity",
+    "stdp.tau_minus_ms": "stdp.a_minus is above 0, and there is a night or wake.plasticity",
+    "hippocampus.tau_pace_ms": "hippocampus.pace_peak is above 0",
+    "readout.open_ms": "readout.window is after-cue",
+    "readout.margin": "readout.rate or readout.review_rate is above 0",
+    "readout.forgetting": "readout.rate or readout.review_rate is above 0",
+    "readout.rate_trials": "readout.rate or readout.review_rate is above 0",
+    "replay.earliest_ms": "replay.jitter_ms is above 0",
+    "record.voltages": "record.subjects and record.events are above 0, in a run",
+}
 
 
 def check(schedule: Schedule, settings: Settings) -> None:
     code, replay = Code.of(schedule, settings), settings.replay
     if code.cells > MAX_CELLS:
         raise InputError(
-            f"{code.cells:,} cells ({code.slots} slots × {len(code.keys):,} kinds × "
+            f"{code.cells:,} cells ({code.slots} slots x {len(code.keys):,} kinds x "
             f"{code.assembly}) would need {20 * code.cells**2 / 1e9:,.1f} GB, and the limit is "
             f"{MAX_CELLS:,} cells. Lower hippocampus.context, hippocampus.assembly or replay.span."
         )
@@ -61,7 +75,8 @@ def check(schedule: Schedule, settings: Settings) -> None:
         timing(settings, code.slots, asleep=True)
         memories.stored(schedule, code, schedule.nights[0], settings)
     if source := settings.hippocampus.start_from:
-        saved.Earlier(source, code, settings.run.subjects - 1)
+        for subject in {settings.run.subject_numbers[0], settings.run.subject_numbers[-1]}:
+            saved.Earlier(source, code, subject)
 
 
 def in_effect(values: Flat, schedule: Schedule, settings: Settings) -> Flat:
@@ -119,11 +134,6 @@ def notices(schedule: Schedule, settings: Settings, chosen: Flat) -> Iterator[st
         yield (
             f"hippocampus.context is lowered to {context}: more would need over "
             f"{AFFORDABLE_CELLS:,} cells."
-        )
-    if saved_by_first_release(chosen):
-        yield (
-            "These settings were saved by release 0.1.0, so readout.weight_mean and "
-            "readout.review_rate are 0 as they were then, unless you set them."
         )
     model = settings.brian2
     if settings.run.engine == "auto" and (reason := rules.why_brian2(model)):

@@ -35,7 +35,6 @@ FITTED = {
     "readout.review_rate": 0.141,
     "sleep.replays": 893,
 }
-FIRST_RELEASE = {"readout.weight_mean": 0.0, "readout.review_rate": 0.0}
 
 
 def for_task(task: Task, chosen: Flat) -> Flat:
@@ -43,7 +42,7 @@ def for_task(task: Task, chosen: Flat) -> Flat:
     suited = _by_kind(task, chosen) | ({"record.cohort": False} if many else {})
     if has_reaction_times(task):
         suited |= _people()
-    return suited | (FIRST_RELEASE if saved_by_first_release(chosen) else {})
+    return suited
 
 
 def has_reaction_times(task: Task) -> bool:
@@ -54,12 +53,6 @@ def has_reaction_times(task: Task) -> bool:
 @cache
 def _people() -> Flat:
     return read_model(named_models()["spiking-people"])
-
-
-def saved_by_first_release(chosen: Flat) -> bool:
-    """Its `settings.toml` lists every setting that it had, and so none of those added since."""
-    listed = {"readout.window", "readout.open_ms", "brian2.method", "record.max_cells"}
-    return listed <= chosen.keys() and "record.cohort" not in chosen
 
 
 def _by_kind(task: Task, chosen: Flat) -> Flat:

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from scaffold.core.errors import InputError
-from scaffold.results.result import Result
+from scaffold.results.result import Result, Who
 from scaffold.spiking.views import Recordings
 
 
-def to_neo(result: Result, condition: str = "sleep", subject: int = 0) -> Any:
+def to_neo(result: Result, condition: str = "sleep", subject: Who = "first") -> Any:
     """A `neo.Block` with a segment for each phase, whose replay events are laid end to end.
 
     Each cell has a train, which spans only the events in which that cell was recorded.

@@ -11,6 +11,7 @@ from scaffold.core.settings.shared import Settings
 from scaffold.core.task import Task
 from scaffold.spiking import checks, cost, defaults, saved
 from scaffold.spiking.brain import Brain
+from scaffold.spiking.plan import time_step
 from scaffold.spiking.readout import Readout, Tempotrons
 from scaffold.spiking.settings import (
     Brian2,
@@ -49,6 +50,7 @@ class Spiking(Learner):
         "no-depression": {"stdp.a_minus": 0.0},
         "shuffled-weights": {"sleep.shuffle_weights": True},
     }
+    switches: ClassVar[Mapping[str, str]] = checks.SWITCHES
     in_sweep: ClassVar[Flat] = {"record.subjects": 0, "record.snapshots": 1, "record.cohort": True}
 
     def learn(self, schedule: Schedule, settings: Settings, subject: Subject) -> Record:
@@ -78,6 +80,9 @@ class Spiking(Learner):
     @classmethod
     def choose_engine(cls, every: Sequence[Settings], run: Sequence[Case], local: bool) -> str:
         return cost.choose_engine(every, run, local)
+
+    def time_steps(self, settings: Settings) -> dict[str, float]:
+        return {"sleep_dt_ms": time_step(settings, True), "wake_dt_ms": time_step(settings, False)}
 
     def keep_in_sweep(self, details: Details) -> Details:
         """The final weights by assembly."""

@@ -8,7 +8,6 @@ very step of a spike neither causes nor prevents it, and first shows in v one st
 """
 
 import math
-from textwrap import dedent
 from typing import Any
 
 import numpy as np
@@ -19,6 +18,7 @@ from scaffold.core.settings.shared import Settings
 from scaffold.spiking import rules, synapses
 from scaffold.spiking.code import Code
 from scaffold.spiking.engines.importing import b2, word_substitute
+from scaffold.spiking.expressions import with_float_powers
 from scaffold.spiking.plan import BLOCK, Plan, timing
 from scaffold.spiking.psp import unit_current
 from scaffold.spiking.settings import Brian2
@@ -69,6 +69,8 @@ intruded = silent
 
 SPIKE = "fired_at < 0 and ((({threshold}) and step >= may_spike_from) or step == forced_at)"
 INTRUSION = "({threshold}) and step < may_spike_from and not intruded"
+# An intrusion, or a crossing after the cell's one spike, is not transmitted but still resets it.
+SILENT_CROSSING = "({threshold}) and (step < may_spike_from or fired_at >= 0)"
 
 
 @b2.implementation(
@@ -114,24 +116,30 @@ class Network:
         common: dict[str, Any] = {"clock": clock, "namespace": namespace}
 
         constants = "".join(f"{name} : 1 (shared, constant)\n" for name in model.constants)
-        events = {"begin": "step == 0", "intrusion": INTRUSION.format(threshold=model.threshold)}
+        threshold, reset = synapses.users_code(model.threshold), synapses.users_code(model.reset)
+        events = {"begin": "step == 0", "intrusion": INTRUSION.format(threshold=threshold)}
+        events |= {"silent_crossing": SILENT_CROSSING.format(threshold=threshold)} if reset else {}
         events |= {"sample": "watched"} if settings.record.voltages else {}
         self.cells = cells = b2.NeuronGroup(
             code.cells,
             cell_equations(settings)
             + b2.Equations(PARAMETERS + constants + REPLAY_CLOCK + REPLAY_STATE),
             method=model.method,
-            threshold=SPIKE.format(threshold=model.threshold),
+            threshold=SPIKE.format(threshold=threshold),
             # Set in the reset, after the synapses have acted, so same-step pairs change nothing.
-            reset=f"fired_at = step\n{dedent(model.reset)}",
+            reset=f"fired_at = step\n{reset}",
             events=events,
             name="cells",
             **common,
         )
         cells.set_event_schedule("begin", when="start")
-        cells.run_on_event("begin", f"{dedent(model.rest)}\n{BEGIN_EVENT}", when="before_groups")
+        rest = synapses.users_code(model.rest)
+        cells.run_on_event("begin", f"{rest}\n{BEGIN_EVENT}", when="before_groups")
         cells.run_on_event("intrusion", "intruded = True")
         cells.set_event_schedule("intrusion", when="thresholds")
+        if reset:
+            cells.set_event_schedule("silent_crossing", when="thresholds")
+            cells.run_on_event("silent_crossing", reset)
         shape = (code.slots, len(code.keys), code.assembly)
         cells.slot, cells.kind, cells.member = np.unravel_index(np.arange(code.cells), shape)
 
@@ -216,7 +224,7 @@ class Network:
 def lateral_synapses(cells: b2.NeuronGroup, model: Brian2, **common: Any) -> b2.Synapses:
     """Between all cells of different slots. Code that would be empty is left out."""
     rule = {key: synapses.gated(model, key, set(cells.equations)) for key in rules.RULES}
-    on_pre = {"pre": model.transmission}
+    on_pre = {"pre": synapses.users_code(model.transmission)}
     on_post = {"potentiation": rule["potentiation"], "depression": rule["depression"]}
     if rules.statements(model.post_before_pre):
         on_pre["post_before_pre"] = rule["post_before_pre"]
@@ -226,7 +234,7 @@ def lateral_synapses(cells: b2.NeuronGroup, model: Brian2, **common: Any) -> b2.
     lateral = b2.Synapses(
         cells,
         cells,
-        model.synapse,
+        with_float_powers(model.synapse),
         on_pre=on_pre,
         on_post=on_post,
         on_event={name: events.get(name, "spike") for name in on_pre | on_post},
@@ -245,7 +253,7 @@ def lateral_synapses(cells: b2.NeuronGroup, model: Brian2, **common: Any) -> b2.
 def cell_equations(settings: Settings) -> b2.Equations:
     """The cell. Equal time constants get one name, or the exact solution would divide by zero."""
     renamed = dict.fromkeys(equal_to_membrane(settings), "tau_membrane")
-    return b2.Equations(word_substitute(settings.brian2.equations, renamed))
+    return b2.Equations(word_substitute(with_float_powers(settings.brian2.equations), renamed))
 
 
 def equal_to_membrane(settings: Settings) -> list[str]:

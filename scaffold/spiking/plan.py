@@ -120,6 +120,11 @@ def fine_enough(settings: Settings, asleep: bool) -> float:
     return USUAL_STEP_MS / 2 ** max(halvings, 0)
 
 
+def time_step(settings: Settings, asleep: bool) -> float:
+    """Return the step that is used, in ms."""
+    return fine_enough(settings, asleep) if settings.dt_ms == "auto" else settings.dt_ms
+
+
 def slot_length(settings: Settings, asleep: bool) -> float:
     return settings.task.interval_ms / (settings.sleep if asleep else settings.wake).compression
 
@@ -130,7 +135,7 @@ def timing(settings: Settings, slots: int, asleep: bool) -> Timing:
         "sleep.compression" if asleep else "wake.compression",
         slot_length(settings, asleep),
     )
-    dt = fine_enough(settings, asleep) if settings.dt_ms == "auto" else settings.dt_ms
+    dt = time_step(settings, asleep)
     if slot_ms < dt * (1 - 1e-12):
         raise InputError(
             f"{key} = {settings.by_key[key]:g} puts two slots in one time step of "

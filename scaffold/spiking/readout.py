@@ -98,10 +98,11 @@ class Readout:
         for role, answer, start, stop in zip(
             events.role, events.answer, bounds, bounds[1:], strict=False
         ):
-            spikes = events.spikes.time_ms[start:stop], events.spikes.afferent[start:stop]
-            scores.append(np.array(self.predict(*spikes), float))
+            time_ms, cell = events.spikes.time_ms[start:stop], events.spikes.afferent[start:stop]
+            # Copies, so that the user's code cannot change what is recorded or measured.
+            scores.append(np.array(self.predict(time_ms.copy(), cell.copy()), float))
             if role != Role.SILENT:
-                self.learn(*spikes, int(answer))
+                self.learn(time_ms.copy(), cell.copy(), int(answer))
         return {"scores": np.array(scores)}
 
     def sure_of(self, scores: Array) -> Array:

@@ -17,7 +17,7 @@ class Recorder:
 
     def __init__(self, code: Code, settings: Settings, subject: Subject) -> None:
         self.code, self.settings = code, settings
-        example = subject.number < settings.record.subjects
+        example = subject.number - settings.run.first_subject < settings.record.subjects
         self.by_assembly = example or settings.record.cohort
         self.by_cell = example and code.cells <= settings.record.max_cells
         self.events = settings.record.events if example else 0

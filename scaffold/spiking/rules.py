@@ -3,16 +3,15 @@
 Brian2 itself takes a second to import, so it is asked only to check a rule that has been changed.
 """
 
-import ast
 import re
 from collections.abc import Collection
 from functools import lru_cache
 
 import numpy as np
-from numba.extending import register_jitable
 
 from scaffold.core.errors import InputError
 from scaffold.core.settings.shared import Settings
+from scaffold.spiking.expressions import SMOOTH, NeedsBrian2, as_one_expression, in_floats
 from scaffold.spiking.settings import Brian2, Hippocampus, Stdp
 
 RULES = ("potentiation", "depression", "post_before_pre")
@@ -21,18 +20,9 @@ TIMES = ("lag", "dt", "tau_plus", "tau_minus", "tau_membrane", "tau_lateral", "t
 PLAIN = ("w", "a_plus", "a_minus", "assembly", "asleep")
 # The fast engine counts in milliseconds.
 NUMBERS = {"ms": 1.0, "second": 1e3, "us": 1e-3, "Hz": 1e-3, "pi": np.pi, "e": np.e, "inf": np.inf}
-AS_IN_NUMPY = (
-    "abs arccos arcsin arctan ceil cos cosh exp expm1 floor log log10 log1p sign sin sinh sqrt "
-    "tan tanh"
-)
-FUNCTIONS = {name: getattr(np, name) for name in AS_IN_NUMPY.split()} | {
-    "int": np.trunc,
-    "clip": register_jitable(lambda x, low, high: np.minimum(np.maximum(x, low), high)),
-}
-
-
-class NeedsBrian2(Exception):
-    """The message says what a rule does that the fast engine cannot."""
+FUNCTIONS = {name: getattr(np, name) for name in (*SMOOTH.split(), "floor", "ceil", "sign")}
+# As Brian2 has it, where the bounds are the wrong way round too.
+FUNCTIONS["clip"] = lambda x, low, high: np.where(x < low, low, np.minimum(x, high))
 
 
 def parameters(cell: Hippocampus, stdp: Stdp) -> dict[str, float]:
@@ -97,12 +87,16 @@ def why_brian2(model: Brian2) -> str:
 @lru_cache(maxsize=256)
 def new_weight(rule: str, constants: Collection[str]) -> str:
     """The weight after a rule, as one Python expression in `w`, `lag` and constants."""
-    reader = _Reader({*TIMES, *PLAIN, *NUMBERS, *constants})
-    for statement in statements(rule):
-        reader.read(statement)
-    if unread := reader.values.keys() - reader.used - {"w"}:
-        raise NeedsBrian2(f"sets {min(unread)}")
-    return ast.unparse(reader.values.get("w", ast.Name("w")))
+    return as_one_expression(statements(rule), {*TIMES, *PLAIN, *NUMBERS, *constants})
+
+
+def for_brian2(model: Brian2, key: str) -> list[str]:
+    """Return a rule's statements. If the fast engine runs it too, they are what that runs."""
+    rule = getattr(model, key)
+    if statements(rule) and not why_brian2(model):
+        # In two steps, or Brian2 would have SymPy rearrange it.
+        return [f"w_by_rule = {new_weight(rule, tuple(model.constants))}", "w = w_by_rule"]
+    return statements(in_floats(statements(rule)))
 
 
 def check(model: Brian2) -> None:
@@ -124,7 +118,7 @@ def refuse_exact_lags(model: Brian2) -> None:
 def ran_away(name: str) -> InputError:
     return InputError(
         f"The brian2.* settings drive {name} to NaN or infinity. Look for a division by zero, "
-        "growth without a bound, or a power or logarithm of a negative weight."
+        "growth without a bound or a brian2.reset, or a power or logarithm of a negative weight."
     )
 
 
@@ -146,66 +140,11 @@ def _fault(rule: str, constants: Collection[str]) -> str:
             b2.Equations.check_identifier(name)
             if name in (*TIMES, *PLAIN):
                 return f"the name of brian2.constants.{name} is taken."
-        check_units_statements("\n".join(statements(rule)), known | b2.DEFAULT_FUNCTIONS)
+        # The whole part of a time would depend on its unit, so these too must get plain numbers.
+        functions = b2.DEFAULT_FUNCTIONS | dict.fromkeys(
+            ("floor", "ceil"), b2.DEFAULT_FUNCTIONS["exp"]
+        )
+        check_units_statements("\n".join(statements(rule)), known | functions)
     except Exception as error:  # Brian2 has no common class for a faulty model
         return f"{error} (lag and the time constants have units, as in lag / (20 * ms).)"
     return ""
-
-
-def _is_truth(node: ast.expr) -> bool:
-    """Whether it is sure to be 0 or 1."""
-    match node:
-        case ast.Compare() | ast.BoolOp() | ast.UnaryOp(ast.Not()) | ast.Name("asleep"):
-            return True
-    return False
-
-
-class _Reader:
-    """Puts each variable's value in its place, and turns logic into arithmetic on floats."""
-
-    def __init__(self, known: set[str]) -> None:
-        self.known = known
-        self.values: dict[str, ast.expr] = {}
-        self.used: set[str] = set()
-
-    def read(self, statement: str) -> None:
-        try:
-            node = ast.parse(statement).body[0]
-        except SyntaxError:
-            node = ast.Pass()
-        match node:
-            case ast.Assign([ast.Name(name)], value):
-                pass
-            case ast.AugAssign(ast.Name(name), sign, change):
-                value = ast.BinOp(ast.Name(name), sign, change)
-            case _:
-                raise InputError(f"A rule is made of statements like w += 0.1, not {statement!r}.")
-        if name != "w" and name in self.known | self.values.keys():
-            raise NeedsBrian2(f"changes {name}")
-        self.values[name] = self.visit(value)
-
-    def visit(self, node: ast.AST) -> ast.expr:
-        match node:
-            case ast.Name(name) if name in self.known or name in self.values:
-                self.used.add(name)
-                return self.values.get(name, node)
-            case ast.Constant(int() | float() as number):
-                return ast.Constant(float(number))
-            case ast.Call(ast.Name(name) as function, arguments, []) if name in FUNCTIONS:
-                return ast.Call(function, [self.visit(each) for each in arguments], [])
-            case ast.Compare(left, [relation], [right]):
-                compared = ast.Compare(self.visit(left), [relation], [self.visit(right)])
-                return ast.BinOp(ast.Constant(1.0), ast.Mult(), compared)
-            case ast.BoolOp(joint, operands):
-                if not all(map(_is_truth, operands)):
-                    raise NeedsBrian2(f"uses {ast.unparse(node)}")
-                truths = " + ".join(f"({ast.unparse(self.visit(each))})" for each in operands)
-                needed = len(operands) if isinstance(joint, ast.And) else 1
-                return ast.parse(f"1.0 * ({truths} >= {needed})", mode="eval").body
-            case ast.UnaryOp(ast.Not(), operand):
-                return self.visit(ast.Compare(operand, [ast.Eq()], [ast.Constant(0)]))
-            case ast.UnaryOp(sign, operand):
-                return ast.UnaryOp(sign, self.visit(operand))
-            case ast.BinOp(left, operator, right):
-                return ast.BinOp(self.visit(left), operator, self.visit(right))
-        raise NeedsBrian2(f"uses {ast.unparse(node)}")

@@ -120,7 +120,7 @@ class Brian2(Section):
     )
     method: str = setting("exact", "Integration method")
     threshold: str = setting("v >= 1", "The condition for a spike or an intrusion")
-    reset: str = setting("", "After a spike")
+    reset: str = setting("", "After each crossing of the threshold, and each forced spike")
     rest: str = setting("v = 0; I_lat = 0; I_pace = 0", "Between replay events")
     synapse: str = setting("w : 1", "A lateral synapse")
     synapse_rest: str = setting("auto", "Between replay events; auto sets its traces to 0")

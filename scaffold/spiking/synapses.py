@@ -3,6 +3,7 @@
 from scaffold.core.errors import InputError
 from scaffold.spiking import rules
 from scaffold.spiking.engines.importing import b2
+from scaffold.spiking.expressions import in_floats
 from scaffold.spiking.settings import Brian2
 
 # For each rule: the side that spikes first, the side that then sets it off, and who is paired.
@@ -11,6 +12,11 @@ PAIRS = {
     "depression": ("pre", "post", "True"),
     "post_before_pre": ("post", "pre", "remembered_post"),
 }
+
+
+def users_code(code: str) -> str:
+    """Return the user's statements as Brian2 is given them."""
+    return in_floats(rules.statements(code))
 
 
 def state_variables(equations: str) -> list[str]:
@@ -28,7 +34,7 @@ def traces(model: Brian2) -> list[str]:
 def at_rest(model: Brian2) -> str:
     """What happens to a synapse between events, which are far apart in life."""
     if model.synapse_rest != "auto":
-        return "\n".join(rules.statements(model.synapse_rest))
+        return users_code(model.synapse_rest)
     equations, names = b2.Equations(model.synapse), traces(model)
     for name, slope in equations.get_substituted_expressions():
         slope = b2.parsing.sympytools.str_to_sympy(slope.code)
@@ -49,7 +55,7 @@ def gated(model: Brian2, key: str, cell_variables: set[str]) -> str:
     """
     rule, (earlier, later, paired) = getattr(model, key), PAIRS[key]
     statements, variables, from_lag = (
-        rules.statements(rule),
+        rules.for_brian2(model, key),
         state_variables(model.synapse),
         {"lag"},
     )

@@ -7,7 +7,7 @@ import pandas as pd
 import xarray as xr
 
 from scaffold.core.errors import InputError, unknown
-from scaffold.results.result import Result
+from scaffold.results.result import Result, Who
 from scaffold.spiking import grouping
 from scaffold.spiking.grouping import Grouping
 
@@ -29,7 +29,7 @@ class Recordings:
     def of(source: Result | Recordings) -> Recordings:
         return source if isinstance(source, Recordings) else Recordings(source)
 
-    def details(self, condition: str, group: str, subject: int = 0) -> xr.Dataset:
+    def details(self, condition: str, group: str, subject: Who = "first") -> xr.Dataset:
         return self.result.details(self.learner, condition, group, subject)
 
     def trials(self, condition: str, phase: str) -> xr.Dataset:
@@ -41,14 +41,14 @@ class Recordings:
     def has_episodes(self, condition: str) -> bool:
         return "episode" in self.trials(condition, self.phases(condition)[0])
 
-    def spikes(self, condition: str = "sleep", subject: int = 0) -> pd.DataFrame:
+    def spikes(self, condition: str = "sleep", subject: Who = "first") -> pd.DataFrame:
         """See `Result.spikes`."""
         kept = self.details(condition, "spikes", subject)
         spikes = kept.drop_vars("recorded_subject").to_pandas().dropna()
         spikes = spikes.astype({"event": int, "cell": int, "intrusion": bool})
         return self._with_labels(spikes, condition, subject)
 
-    def membrane(self, condition: str = "sleep", subject: int = 0) -> pd.DataFrame:
+    def membrane(self, condition: str = "sleep", subject: Who = "first") -> pd.DataFrame:
         """The voltages of the cells in `record.voltages`, where 0 is rest and 1 is threshold.
 
         There is a row for each cell and time step of the events whose spikes are all kept.
@@ -72,7 +72,7 @@ class Recordings:
         ]
         return self._with_labels(pd.concat(each, ignore_index=True), condition, subject)
 
-    def replay_counts(self, condition: str = "sleep", subject: int = 0) -> pd.DataFrame:
+    def replay_counts(self, condition: str = "sleep", subject: Who = "first") -> pd.DataFrame:
         """How often each night drew each memory, before any shuffling or cutting into fragments.
 
         A memory is an episode, or the stretch of a stream that ends on a trial. Its row has the
@@ -81,7 +81,7 @@ class Recordings:
 
         Args:
             condition: One with sleep.
-            subject: Its number, from 0.
+            subject: Its number; by default the first.
 
         Example:
             >>> result.view().replay_counts().groupby("memory").replays.sum()
@@ -91,7 +91,7 @@ class Recordings:
         table = table.astype({"night": int, "trial": int, "cued": bool, "replays": int})
         wakes, tokens = [], np.array(self.result.tokens)
         for phase in self.phases(condition):
-            trials = self.trials(condition, phase).sel(subject=subject)
+            trials = self.trials(condition, phase).sel(subject=self.result.subject_number(subject))
             trials = trials.isel(trial=trials.target.notnull().values)
             wakes.append(pd.DataFrame({"phase": phase, "trial": range(trials.sizes["trial"])}))
             if "episode" in trials:
@@ -104,7 +104,7 @@ class Recordings:
     def weights(
         self,
         condition: str = "sleep",
-        subject: int | None = 0,
+        subject: Who | None = "first",
         by: Level | Grouping = "assembly",
         snapshot: int | slice = -1,
         at: Any = None,
@@ -112,10 +112,11 @@ class Recordings:
         """See `Result.weights`."""
         if not callable(by) and by not in LEVELS:
             raise unknown("level", str(by), LEVELS)
-        if self.result.axes and (snapshot != -1 or by == "cell" or subject != 0):
+        first = subject in ("first", self.result.subject_number("first"))
+        if self.result.axes and (snapshot != -1 or by == "cell" or not first):
             raise InputError(
-                "A sweep keeps only the final weights of subject 0, by assembly. For others, run "
-                "that one point."
+                "A sweep keeps only the final weights of its first subject, by assembly. For "
+                "others, run that one point."
             )
         if subject is None:
             subjects = self.result.dataset["subject"].values
@@ -159,7 +160,7 @@ class Recordings:
         kept = self.result.group(self.learner, condition, "assemblies")
         return self.result.dataset[self.result.axes[0]].values[kept.grid_index.values].tolist()
 
-    def _with_labels(self, table: pd.DataFrame, condition: str, subject: int) -> pd.DataFrame:
+    def _with_labels(self, table: pd.DataFrame, condition: str, subject: Who) -> pd.DataFrame:
         """With the slot and the item of each row's cell."""
         labels = self.details(condition, "assemblies", subject)
         assembly = table.cell // int(labels["size"][0])
@@ -167,7 +168,7 @@ class Recordings:
             slot=labels["slot"].values[assembly].astype(int), item=labels["item"].values[assembly]
         )
 
-    def _assemblies(self, condition: str, subject: int, at: Any) -> xr.Dataset:
+    def _assemblies(self, condition: str, subject: Who, at: Any) -> xr.Dataset:
         if not self.result.axes and at is None:
             return self.details(condition, "assemblies", subject)
         values = self.swept_values(condition)

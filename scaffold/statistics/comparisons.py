@@ -1,5 +1,6 @@
 """One condition against another, at each grid point and for each learner and phase."""
 
+import logging
 import warnings
 from collections.abc import Callable
 
@@ -9,15 +10,17 @@ import scipy
 
 from scaffold.core.errors import InputError, unknown
 from scaffold.statistics.groups import (
-    cells,
     censored,
     counted,
+    distinct_cells,
     numbers,
     split,
     uncensored,
     with_means,
 )
-from scaffold.statistics.intervals import is_share, newcombe, paired_intervals
+from scaffold.statistics.intervals import is_share, paired_interval, share_difference
+
+log = logging.getLogger("scaffold")
 
 type Test = Callable[[pd.DataFrame, pd.DataFrame], dict[str, float]]
 
@@ -37,18 +40,20 @@ def paired_effect(
         >>> paired_effect(result.summary, "accuracy", "sleep", "shuffled")
     """
     _require(summary, first, second)
-    both = paired(uncensored(summary, measure), first, second)
+    keys = _keys(summary)
+    kept = uncensored(summary, measure)
+    both = paired(kept, first, second, keys)
     values = np.column_stack([numbers(both[f"{measure}_{side}"]) for side in "xy"])
-    groups, places = split(both, cells(both))
+    groups, places = split(both, keys)
     pairs = [values[rows] for rows in places]
-    return with_means(groups, [pair[:, 0] - pair[:, 1] for pair in pairs], paired_intervals(pairs))
+    limits = [paired_interval(each, measure) for each in pairs]
+    return with_means(groups, [each[:, 0] - each[:, 1] for each in pairs], limits)
 
 
-def paired(rows: pd.DataFrame, first: str, second: str) -> pd.DataFrame:
+def paired(rows: pd.DataFrame, first: str, second: str, keys: list[str]) -> pd.DataFrame:
     """A row for each subject who is in both. The first's measures end in _x, the second's in _y."""
-    index = [column for column in rows.loc[:, :"phase"].columns if column != "condition"]
     one, other = (rows[rows.condition == c].drop(columns="condition") for c in (first, second))
-    return one.merge(other, on=index)
+    return one.merge(other, on=[*keys, "subject"])
 
 
 def independent_groups(summary: pd.DataFrame) -> pd.DataFrame:
@@ -84,13 +89,12 @@ def unpaired_effect(
         >>> unpaired_effect(independent_groups(result.summary), "accuracy")
     """
     kept = uncensored(summary, measure)
-    shares = is_share(numbers(kept[measure].dropna()))
 
     def test(*groups: pd.DataFrame) -> dict[str, float]:
         one, other = (numbers(group[measure]) for group in groups)
         low = high = p = np.nan
-        if shares and is_share(one) and is_share(other):
-            low, high = newcombe(one, other)
+        if is_share(one, measure) and is_share(other, measure):
+            low, high = share_difference(one, other, "wilson")
             p = scipy.stats.fisher_exact(_counts(groups, measure)).pvalue
         elif min(len(one), len(other)) > 1 and (np.ptp(one) or np.ptp(other)):
             with warnings.catch_warnings():  # a group at ceiling has no variance, which is fine
@@ -165,7 +169,12 @@ def _compare(
     summary: pd.DataFrame, kept: pd.DataFrame, first: str, second: str, test: Test
 ) -> pd.DataFrame:
     _require(summary, first, second)
-    keys, rows = [key for key in cells(kept) if key != "condition"], []
+    keys, rows = _keys(summary), []
+    if len(paired(kept, first, second, keys)):
+        log.warning(
+            f"{first} and {second} have the same subjects, but this test is for different ones. "
+            "Use paired_effect, or independent_groups first."
+        )
     for labels, part in kept.groupby(keys, sort=False):
         one, other = part[part.condition == first], part[part.condition == second]
         if len(one) and len(other):
@@ -174,6 +183,11 @@ def _compare(
     if not rows:
         raise InputError(f"No phase has subjects that count in both {first} and {second}.")
     return pd.DataFrame(rows)
+
+
+def _keys(summary: pd.DataFrame) -> list[str]:
+    """List the columns that tell comparisons apart."""
+    return [key for key in distinct_cells(summary) if key != "condition"]
 
 
 def _require(summary: pd.DataFrame, *conditions: str) -> None:

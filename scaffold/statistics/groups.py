@@ -1,5 +1,6 @@
 """Who counts, and what each group of subjects did."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,7 +9,7 @@ import scipy
 
 from scaffold.core.errors import InputError, unknown
 from scaffold.core.schedule import Array
-from scaffold.statistics.intervals import intervals
+from scaffold.statistics.intervals import mean_interval
 
 
 def counted(summary: pd.DataFrame, measure: str = "reached") -> pd.DataFrame:
@@ -27,7 +28,7 @@ def counted(summary: pd.DataFrame, measure: str = "reached") -> pd.DataFrame:
         summary = summary[summary["early_solver"] != 1]
     summary = summary.assign(reached=summary["trials_to_criterion"].notna().astype(float))
     if measure not in summary:
-        raise unknown("measure", measure, summary.loc[:, "phase":].columns[1:])
+        raise unknown("measure", measure, measures(summary))
     return summary
 
 
@@ -44,18 +45,63 @@ def uncensored(summary: pd.DataFrame, measure: str) -> pd.DataFrame:
 def cells(summary: pd.DataFrame) -> list[str]:
     """The columns that tell groups of subjects apart.
 
+    They are the varied settings, `learner`, `condition` and `phase`. In summaries that you have
+    stacked, they include any column of text, or a `seed`, that tells the runs apart.
+
     Args:
         summary: A result's summary, or some of its rows.
 
     Example:
         >>> result.summary.groupby(cells(result.summary)).accuracy.median()
     """
-    return [column for column in summary.loc[:, :"phase"].columns if column != "subject"]
+    named = [name for name in ("learner", "condition", "phase") if name in summary]
+    subject = ["subject"] if "subject" in summary else []
+    keys: list[str] = []
+
+    def count(columns: list[str]) -> int:
+        return summary.groupby(columns, dropna=False).ngroups if columns else 1
+
+    candidates = [
+        name for name in summary.columns.drop(named + subject) if _may_group(summary[name])
+    ]
+    # A setting that is drawn for each subject has the most values, and tells no more rows apart.
+    for name in sorted(candidates, key=lambda name: (summary[name].nunique(), name)):
+        separates = count([*keys, *named, *subject, name]) > count([*keys, *named, *subject])
+        if separates or (is_setting(name) and count([*keys, name]) == count(keys)):
+            keys.append(name)
+    return [name for name in summary if name in keys] + named
+
+
+def is_setting(column: str) -> bool:
+    """Tell whether a column of a summary is a varied or drawn setting, and no measure."""
+    return "." in str(column) or column in ("point", "dt_ms")
+
+
+def _may_group(column: pd.Series) -> bool:
+    is_text = not pd.api.types.is_numeric_dtype(column)
+    return is_text or is_setting(column.name) or column.name == "seed"
+
+
+def measures(summary: pd.DataFrame) -> list[str]:
+    """List the columns that say how a subject did."""
+    return [name for name in summary if name != "subject" and not _may_group(summary[name])]
+
+
+def distinct_cells(summary: pd.DataFrame) -> list[str]:
+    """Return `cells`, and refuse a table in which a group has the same subject twice."""
+    keys = cells(summary)
+    if "subject" in summary and summary.duplicated([*keys, "subject"]).any():
+        raise InputError(
+            "A subject has several rows in one group, as when summaries are stacked. To pool "
+            "cohorts, give their subjects numbers of their own, as run.first_subject does. To keep "
+            "runs apart, name each in a column of text, as with summary.assign(run='first')."
+        )
+    return keys
 
 
 def split(table: pd.DataFrame, keys: list[str]) -> tuple[pd.DataFrame, list[Array]]:
     """Each group's keys, and the positions of its rows. Far quicker than a table for each."""
-    number = table.groupby(keys, sort=False).ngroup().to_numpy()
+    number = table.groupby(keys, sort=False, dropna=False).ngroup().to_numpy()
     places = np.split(np.argsort(number, kind="stable"), np.cumsum(np.bincount(number)))[:-1]
     return table[keys].iloc[[rows[0] for rows in places]].reset_index(drop=True), places
 
@@ -73,10 +119,22 @@ def last_phase(summary: pd.DataFrame) -> pd.DataFrame:
     Example:
         >>> means(last_phase(result.summary))
     """
-    rows = summary.groupby(keys := list(summary.loc[:, :"subject"]), sort=False).tail(1)
+    keys = [key for key in cells(summary) if key != "phase"]
+    # The usual names say when a phase came. For any others, the order of the rows must.
+    places = {name: _place(name) for name in summary.phase.unique()}
+    place = summary.phase.map(places).astype(float).fillna(0).reset_index(drop=True)
+    if None in places.values():
+        place = summary.groupby([*keys, "subject", "phase"], sort=False).ngroup()
+    subject = [summary[key].to_numpy() for key in (*keys, "subject")]
+    rows = summary[(place == place.groupby(subject, dropna=False).transform("max")).to_numpy()]
     # Subjects with fewer sessions than others still belong in their group's mean.
-    mixed = rows.groupby(keys[:-1], sort=False).phase.transform("nunique") > 1
-    return rows.assign(phase=rows.phase.mask(mixed, "last phase"))
+    mixed = rows.groupby(keys, sort=False).phase.transform("nunique") > 1
+    return rows.assign(phase=rows.phase.mask(mixed.to_numpy(), "last phase"))
+
+
+def _place(phase: str) -> float | None:
+    usual = re.fullmatch(r"(training|retest)(?:-(\d+))?", phase)
+    return (usual[1] == "retest") * 1e9 + int(usual[2] or 1) if usual else None
 
 
 def means(summary: pd.DataFrame, measure: str = "accuracy") -> pd.DataFrame:
@@ -89,15 +147,25 @@ def means(summary: pd.DataFrame, measure: str = "accuracy") -> pd.DataFrame:
     Example:
         >>> means(result.summary, "reached")
     """
+    return group_means(summary, measure, distinct_cells(summary))
+
+
+def group_means(summary: pd.DataFrame, measure: str, keys: list[str]) -> pd.DataFrame:
+    """As `means`, for the groups that these columns tell apart."""
     kept = uncensored(summary, measure)
-    (groups, places), values = split(kept, cells(kept)), numbers(kept[measure])
+    groups, places = split(kept, keys)
+    values = numbers(kept[measure])
     samples = [values[rows] for rows in places]
-    return with_means(groups, samples, intervals(samples))
+    return with_means(groups, samples, [mean_interval(sample, measure) for sample in samples])
 
 
-def with_means(groups: pd.DataFrame, samples: Sequence[Array], limits: Array) -> pd.DataFrame:
-    sizes, centres = [len(each) for each in samples], [each.mean() for each in samples]
-    return groups.assign(subjects=sizes, mean=centres, low=limits[:, 0], high=limits[:, 1])
+def with_means(
+    groups: pd.DataFrame, samples: Sequence[Array], limits: Sequence[tuple[float, float]]
+) -> pd.DataFrame:
+    """Add each group's size, mean and interval to its keys."""
+    low, high = np.reshape(limits, (-1, 2)).T
+    sizes = [len(sample) for sample in samples]
+    return groups.assign(subjects=sizes, mean=[each.mean() for each in samples], low=low, high=high)
 
 
 def criterion(summary: pd.DataFrame) -> pd.DataFrame:
@@ -110,7 +178,8 @@ def criterion(summary: pd.DataFrame) -> pd.DataFrame:
         >>> criterion(result.summary)
     """
     kept = counted(summary)
-    (groups, places), (met, trials) = split(kept, cells(kept)), _times(kept)
+    groups, places = split(kept, distinct_cells(summary))
+    met, trials = _times(kept)
     return groups.assign(
         subjects=[len(rows) for rows in places],
         reached=[int(np.isfinite(met[rows]).sum()) for rows in places],
@@ -121,13 +190,16 @@ def criterion(summary: pd.DataFrame) -> pd.DataFrame:
 def median_trials(rows: pd.DataFrame) -> float:
     """The median trials to criterion; infinite unless more than half of the subjects reach it.
 
+    It is where the Kaplan-Meier curve passes one half. Where the curve rests at exactly one half,
+    it is the middle of that stretch, as the ordinary median of an even number is.
+
     Args:
         rows: The summary of one group in one phase.
 
     Example:
         >>> median_trials(result.summary.query("condition == 'sleep' and phase == 'retest'"))
     """
-    return _median(*_times(counted(rows)))
+    return _median(*_times(_one_group(rows)))
 
 
 def kaplan_meier(rows: pd.DataFrame) -> tuple[Array, Array]:
@@ -137,10 +209,20 @@ def kaplan_meier(rows: pd.DataFrame) -> tuple[Array, Array]:
         rows: The summary of one group in one phase.
 
     Example:
-        >>> trials, share = kaplan_meier(result.summary.query("phase == 'retest'"))
+        >>> trials, share = kaplan_meier(result.summary.query("condition=='wake'&phase=='retest'"))
     """
-    curve = scipy.stats.ecdf(censored(counted(rows))).cdf
+    curve = scipy.stats.ecdf(censored(_one_group(rows))).cdf
     return curve.quantiles, curve.probabilities
+
+
+def _one_group(rows: pd.DataFrame) -> pd.DataFrame:
+    """Return the rows that count, and refuse to pool several groups."""
+    for key in cells(rows):
+        if rows[key].nunique() > 1:
+            raise InputError(
+                f"These rows are of several groups, which differ in {key}. Select one."
+            )
+    return counted(rows)
 
 
 def censored(rows: pd.DataFrame) -> scipy.stats.CensoredData:
@@ -157,7 +239,8 @@ def _censored(met: Array, trials: Array) -> scipy.stats.CensoredData:
 
 
 def _median(met: Array, trials: Array) -> float:
-    if len(set(trials)) > 1:
-        curve = scipy.stats.ecdf(_censored(met, trials)).cdf
-        return float(curve.quantiles[curve.probabilities > 0.5].min(initial=np.inf))
-    return float(np.median(np.where(np.isnan(met), np.inf, met)))
+    times, reached = np.where(np.isnan(met), trials, met), ~np.isnan(met)
+    order = np.lexsort((~reached, times))  # whoever is censored on a trial was still trying on it
+    share = 1 - np.cumprod(1 - reached[order] / np.arange(len(order), 0, -1))
+    reaches, passes = (times[order][share > 0.5 + x].min(initial=np.inf) for x in (-1e-9, 1e-9))
+    return float(reaches + passes) / 2

@@ -1,7 +1,5 @@
-"""Confidence intervals for means and shares."""
+"""Confidence intervals for means and shares. Each depends on its own sample alone."""
 
-from collections import defaultdict
-from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
@@ -10,12 +8,12 @@ from numpy.typing import ArrayLike
 
 from scaffold.core.schedule import Array
 
-RESAMPLES, BATCH = 2000, 200
-AT_ONCE = 10_000  # values that are resampled together, which bounds the memory
+# A group at ceiling has only ones, yet these are no counts of subjects.
+GRADED = ("accuracy", "completion", "surprise", "generation")
 
 
 def interval(values: ArrayLike, confidence: float = 0.95) -> tuple[float, float]:
-    """For the mean: Wilson's interval if all values are 0 or 1, or else a seeded bootstrap.
+    """For the mean: Student's t interval, or if all values are 0 or 1, the exact binomial one.
 
     Args:
         values: One for each subject.
@@ -24,63 +22,34 @@ def interval(values: ArrayLike, confidence: float = 0.95) -> tuple[float, float]
     Example:
         >>> low, high = interval([1] * 13 + [0] * 9)
     """
-    low, high = intervals([np.asarray(values, float)], confidence)[0]
-    return low, high
+    return mean_interval(np.asarray(values, float), "", confidence)
 
 
-def intervals(samples: Sequence[Array], confidence: float = 0.95) -> Array:
-    """For each sample of one measure, as (sample, end).
-
-    It is a share only if all samples say so: a group's accuracy may be 1 throughout, and is none.
-    """
-    if not all(map(is_share, samples)):
-        return _bootstrapped(samples, confidence)
-    return np.reshape([wilson(int(x.sum()), len(x), confidence) for x in samples], (-1, 2))
+def mean_interval(sample: Array, measure: str, confidence: float = 0.95) -> tuple[float, float]:
+    """Return the interval that suits these values of a measure."""
+    if is_share(sample, measure):
+        return share_interval(int(sample.sum()), len(sample), confidence)
+    return _student(sample, confidence)
 
 
-def _bootstrapped(samples: Sequence[Array], confidence: float) -> Array:
-    """Samples of one size share their resampling, for speed."""
-    limits, by_size = np.full((len(samples), 2), np.nan), defaultdict(list)
-    for index, sample in enumerate(samples):
-        if len(sample) > 1 and np.ptp(sample) == 0:
-            limits[index] = sample[0]
-        elif len(sample) > 1 and not np.isnan(sample).any():
-            by_size[len(sample)].append(index)
-    for size, indices in by_size.items():
-        for part in np.array_split(indices, min(1 + size * len(indices) // AT_ONCE, len(indices))):
-            found = scipy.stats.bootstrap(
-                (np.array([samples[index] for index in part]),),
-                np.mean,
-                axis=-1,
-                n_resamples=RESAMPLES,
-                batch=BATCH,
-                confidence_level=confidence,
-                method="percentile",
-                rng=0,
-            )
-            limits[part] = np.transpose(found.confidence_interval)
-    return limits
-
-
-def paired_intervals(pairs: Sequence[Array]) -> Array:
+def paired_interval(pairs: Array, measure: str) -> tuple[float, float]:
     """For first minus second, given as (subject, 2). Shares go by those who gain and who lose."""
-    changes = [pair[:, 0] - pair[:, 1] for pair in pairs]
-    if not all(map(is_share, pairs)):
-        return _bootstrapped(changes, 0.95)
-    return np.reshape([_gain_less_loss(each == 1, each == -1) for each in changes], (-1, 2))
-
-
-def _gain_less_loss(gains: Array, losses: Array) -> tuple[float, float]:
-    """Nobody does both, so the two shares are negatively correlated."""
+    change = pairs[:, 0] - pairs[:, 1]
+    if not is_share(pairs, measure):
+        return _student(change, 0.95)
+    gains, losses = change == 1, change == -1
     gain, loss = gains.mean(), losses.mean()
+    # Nobody does both, so the two shares are negatively correlated.
     odds = gain * loss / ((1 - gain) * (1 - loss)) if gain and loss else 0.0
-    return newcombe(gains, losses, correlation=-np.sqrt(odds))
+    return share_difference(gains, losses, "exact", correlation=-np.sqrt(odds))
 
 
-def newcombe(first: Array, second: Array, correlation: float = 0.0) -> tuple[float, float]:
-    """For one share minus another, from Wilson's interval of each."""
+def share_difference(
+    first: Array, second: Array, method: str, correlation: float = 0.0
+) -> tuple[float, float]:
+    """For one share minus another, by Newcombe's way of combining the interval of each."""
     one, other = (
-        np.subtract(wilson(int(each.sum()), len(each), 0.95), each.mean())
+        np.subtract(share_interval(int(each.sum()), len(each), 0.95, method), each.mean())
         for each in (first, second)
     )
     difference = first.mean() - second.mean()
@@ -88,10 +57,30 @@ def newcombe(first: Array, second: Array, correlation: float = 0.0) -> tuple[flo
     return difference - below, difference + above
 
 
-def is_share(sample: Array) -> bool:
-    return bool(len(sample) and ((sample == 0) | (sample == 1)).all())
+def is_share(sample: Array, measure: str = "") -> bool:
+    """Tell whether each subject either has this or has not."""
+    binary = len(sample) and ((sample == 0) | (sample == 1)).all()
+    return bool(binary) and not measure.startswith(GRADED)
 
 
 @cache
-def wilson(count: int, total: int, confidence: float) -> tuple[float, float]:
-    return scipy.stats.binomtest(count, total).proportion_ci(confidence, "wilson")
+def share_interval(
+    count: int, total: int, confidence: float, method: str = "exact"
+) -> tuple[float, float]:
+    """For a share. The `exact` one, Clopper and Pearson's, never covers less than it claims."""
+    low, high = scipy.stats.binomtest(count, total).proportion_ci(confidence, method)
+    return float(low), float(high)
+
+
+def _student(sample: Array, confidence: float) -> tuple[float, float]:
+    if len(sample) < 2:
+        return np.nan, np.nan
+    if np.ptp(sample) == 0:
+        return float(sample[0]), float(sample[0])
+    margin = _critical_t(len(sample) - 1, confidence) * sample.std(ddof=1) / len(sample) ** 0.5
+    return float(sample.mean() - margin), float(sample.mean() + margin)
+
+
+@cache
+def _critical_t(degrees: int, confidence: float) -> float:
+    return scipy.stats.t.ppf((1 + confidence) / 2, degrees)

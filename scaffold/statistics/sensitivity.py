@@ -19,7 +19,7 @@ INDICES = [f"{name}{end}" for name in ("first_order", "total") for end in ("", "
 def point_means(summary: pd.DataFrame, measures: list[str]) -> pd.DataFrame:
     """Each measure's mean over subjects, by learner, condition, phase and point of a design."""
     kept, keys = counted(summary), [*GROUP, "point"]
-    both = paired(kept, "sleep", "wake").assign(condition=EFFECT)
+    both = paired(kept, "sleep", "wake", ["learner", "phase", "point"]).assign(condition=EFFECT)
     effects = both[keys].assign(**{m: both[f"{m}_x"] - both[f"{m}_y"] for m in measures})
     table = pd.concat([kept, effects]).groupby(keys, sort=False)[measures].mean().astype(float)
     if "early_solver" in measures:

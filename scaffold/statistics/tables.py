@@ -1,14 +1,30 @@
 """The two standard tables: one to save, and one to read."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
 from scaffold.statistics.comparisons import paired_effect
-from scaffold.statistics.groups import cells, counted, criterion, last_phase, means
+from scaffold.statistics.groups import (
+    cells,
+    counted,
+    criterion,
+    group_means,
+    last_phase,
+    means,
+    measures,
+)
+
+NO_MEAN = ("trials", "trials_to_criterion")
+# What every task or the learner gives, and what the overview shows in its own way.
+NOT_OWN = (
+    r"accuracy|trials(_to_criterion)?|surprise|completion(_lag_\d+)?|insight|early_solver|added_r2"
+)
 
 
 def describe(summary: pd.DataFrame) -> pd.DataFrame:
-    """Accuracy, criterion and the effect of sleep, for each group: a sweep's `statistics.csv`.
+    """Criterion, the effect of sleep and each measure's mean, by group: `statistics.csv`.
 
     Args:
         summary: A result's summary, or some of its rows.
@@ -20,12 +36,34 @@ def describe(summary: pd.DataFrame) -> pd.DataFrame:
     def named(table: pd.DataFrame, name: str) -> pd.DataFrame:
         return table.rename(columns={"mean": name, "low": f"{name}_low", "high": f"{name}_high"})
 
+    keys = cells(summary)
     table = named(means(summary), "accuracy").merge(criterion(summary))
     table = table.merge(named(means(summary, "reached"), "share_reached"))
     if {"sleep", "wake"} <= set(summary.condition.unique()):
         effect = named(paired_effect(summary), "sleep_minus_wake").drop(columns="subjects")
         table = table.merge(effect.assign(condition="sleep"), how="left")
+    for measure in measures(summary):
+        if measure not in ("accuracy", *NO_MEAN) and measure not in table:
+            # A phase may have no such probe, and a participant no score.
+            own = named(group_means(summary.dropna(subset=measure), measure, keys), measure)
+            size = f"{measure}_subjects"
+            table = table.merge(own.rename(columns={"subjects": size}), how="left")
+            if table[size].fillna(table.subjects).eq(table.subjects).all():
+                del table[size]
     return table
+
+
+def as_text(summary: pd.DataFrame, max_rows: int | None = None) -> str:
+    """Lay out the overview, and below it the means of the task's own measures and probes."""
+    text = overview(summary).to_string(index=False, max_rows=max_rows)
+    own = [name for name in measures(summary) if not re.fullmatch(NOT_OWN, name)]
+    if not own or summary.empty or not summary[own].notna().any(axis=None):
+        return text
+    keys = cells(summary)
+    mean = counted(summary).groupby(keys, sort=False)[own].mean().astype(float)
+    table = mean.rename_axis(columns="mean of").stack().dropna().unstack("condition", sort=False)
+    layout = {"index": False, "max_rows": max_rows, "na_rep": "", "float_format": "{:.3g}".format}
+    return f"{text}\n\n{table.rename_axis(columns=None).reset_index().to_string(**layout)}"
 
 
 def overview(summary: pd.DataFrame) -> pd.DataFrame:
@@ -57,5 +95,5 @@ def overview(summary: pd.DataFrame) -> pd.DataFrame:
         # It is about all of a participant's sessions, so it stands once for the whole group.
         mean = table.join(last_phase(summary).groupby(keys[:-1]).added_r2.mean(), on=keys[:-1])
         final = ~table.duplicated(keys[:-1], keep="last") & mean.added_r2.notna()
-        table["mean added R²"] = mean.added_r2.map("{:.4f}".format).where(final, "")
+        table["mean added_r2"] = mean.added_r2.map("{:.4f}".format).where(final, "")
     return table

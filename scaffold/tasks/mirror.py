@@ -20,6 +20,7 @@ MAX_MIRRORS = 10**6
 class Mirrored(Chained, Task):
     """Episodes of which some are kept out of the first day, and so out of its sleep."""
 
+    scores_probes: ClassVar[bool] = False  # it has measures of its own for them
     cue: int
     held_out: int = setting(6, "Mirrors left out of training, to measure completion on", ge=0)
 

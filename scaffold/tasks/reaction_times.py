@@ -145,5 +145,8 @@ def _held_out(
         spread = (left[~held, 1:] ** 2).sum(axis=0)
         new = spread > 1e-14 * (models[~held] ** 2).sum(axis=0)
         slope = np.where(new, left[~held, 0] @ left[~held, 1:], 0) / np.where(new, spread, 1)
-        fitted[held] = explained[held, :1] + left[held] * np.r_[0, slope]
+        # A slope fitted to a model that hardly varies says nothing about a value far outside.
+        low, high = left[~held].min(axis=0), left[~held].max(axis=0)
+        within = np.clip(left[held], 1.5 * low, 1.5 * high)
+        fitted[held] = explained[held, :1] + within * np.r_[0, slope]
     return fitted

@@ -95,7 +95,9 @@ class SequenceFile(Options, StreamTask):
         if self._content:
             nights = [self._nights(person) for person in self._content.people]
             if self.is_experiment:
-                defaults["run.subjects"] = len(nights)
+                first = str(chosen.get("run.first_subject", 0))  # which is checked later
+                skipped = int(first) if first.isdecimal() else 0
+                defaults["run.subjects"] = max(len(nights) - skipped, 1)
             if not any(nights):
                 defaults["run.conditions"] = ("wake",)
             last_day = len(self._content.people[0].items) - max(nights[0], default=0)
@@ -142,16 +144,17 @@ class SequenceFile(Options, StreamTask):
     def tables(self, sweep: bool) -> list[str]:
         return ([] if sweep else ["predictions.csv"]) + (["comparison.csv"] if self.rt else [])
 
-    def notices(self, subjects: int) -> Iterator[str]:
+    def notices(self, subjects: range) -> Iterator[str]:
         if self._content is None:
             return
         yield from self._content.log.report
-        people = self._content.people
-        if subjects < len(people):
-            yield f"Only the first {subjects} of {len(people)} participants are run (--subjects)."
-        yield from self._unscored(people[:subjects])
+        everybody = self._content.people
+        people = everybody[subjects.start : subjects.stop] if self.has_participants else everybody
+        if len(people) < len(everybody):
+            yield f"Only {len(people)} of the {len(everybody)} participants are run (--subjects)."
+        yield from self._unscored(people)
         by_nights: dict[tuple[int, ...], list[str]] = {}
-        for person in people[:subjects]:
+        for person in people:
             by_nights.setdefault(tuple(self._nights(person)), []).append(person.name)
         for nights, names in by_nights.items():
             who = f" for {', '.join(names)}" if len(by_nights) > 1 else ""

@@ -33,6 +33,7 @@ class SrttHuman(Communities):
     A learner has no breaks, so the blocks are cut from one stream.
     """
 
+    scores_probes: ClassVar[bool] = False  # it has measures of its own for them
     name: ClassVar[str] = "srtt-human"
 
     # A block must have room for nine catches in visits that are not neighbours.

@@ -22,6 +22,7 @@ class StructureTask(StreamTask):
     The probe `new` has material from nowhere else, and so shows what is found within a trial.
     """
 
+    scores_probes: ClassVar[bool] = False  # it has measures of its own for them
     tokens: ClassVar[Sequence[str]]
     replay: ClassVar[Mapping[str, int]]  # stretches as long as its words, cycles or patterns
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from filelock import FileLock
 from typer.testing import CliRunner
 
 soundfile = pytest.importorskip("soundfile")
@@ -345,7 +346,7 @@ def test_a_run_is_never_mixed_with_another(audio, trained, tmp_path):
     soundfile.write(other / "stereo.WAV", np.zeros((44_100, 2)), 44_100)
     with pytest.raises(InputError, match="audio was"):
         pretrain.pretrain(other, trained, RECIPE)
-    with pretrain.FileLock(trained / ".lock"), pytest.raises(InputError, match="Another process"):
+    with FileLock(trained / ".lock"), pytest.raises(InputError, match="Another process"):
         pretrain.pretrain(audio, trained, RECIPE)
 
 

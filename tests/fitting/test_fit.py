@@ -10,6 +10,8 @@ from scipy.stats import power_divergence
 
 import scaffold
 from scaffold import InputError
+from scaffold.core.settings.ranges import Range
+from scaffold.fitting.report import ranges_table
 from scaffold.fitting.targets import GroupResults, read_targets
 
 from helpers import start, wait_for_a_job
@@ -194,3 +196,30 @@ def test_a_bad_fit_is_refused_before_any_work(command, tmp_path, row, more, mess
     status, _, error = command(*COMMAND.split(), "--target", "t.csv", *more.split())
     assert (status, [path.name for path in tmp_path.iterdir()]) == (2, ["t.csv"])
     assert message in error
+
+
+@pytest.mark.parametrize(
+    ("rows", "extra", "message"),
+    [
+        ([("accuracy", 0.3, 0.05)], {"weight": 3}, "would not be used"),
+        ([("accuracy", 0.3, 0.05)] * 2, {}, "count twice"),
+        ([("accuracy", 59, 5)], {}, "as proportions"),
+        ([("completion_lag_1", 0.59, 5)], {}, "as proportions"),
+        ([("surprise", -1, 0.1)], {}, "cannot be -1"),
+        ([("trials_to_criterion", 900, 10)], {}, "beyond the end"),
+    ],
+)
+def test_a_target_that_cannot_be_meant_is_refused(rows, extra, message):
+    target = pd.DataFrame(rows, columns=["measure", "value", "se"])
+    target = target.assign(condition="sleep", phase="retest", **extra)
+    with pytest.raises(InputError, match=message):
+        ranges = {"counts.memory": "lin:0.5:1"}
+        scaffold.fit("mirror", ranges, target=target, learners=["counts"], out=False)
+
+
+@pytest.mark.parametrize(
+    ("tried", "verdict"), [(51, "pinned down"), (60, "too few points to tell")]
+)
+def test_one_whole_number_is_pinned_down_only_by_its_neighbours(tried, verdict):
+    points = pd.DataFrame({"n": [49, 50, tried], "loss": [9, 0, 9]}).eval("near_best = loss == 0")
+    assert ranges_table(points, {"n": Range(0, 100, False, True)}).verdict.item() == verdict

@@ -43,6 +43,7 @@ LOG = study()
 LATER = LOG.session == 2
 SCREENS = pd.concat([LOG.assign(rt=500, screen="cross"), LOG.assign(screen="answer")])
 WARM_UP = LOG.block == 1
+SOME = LOG.trial % 13 == 0
 FAULTS = {
     "sorted by token": ("order", LOG.sort_values([*PLACE, "key"]), {}),
     "sorted across blocks": ("order", LOG.sort_values(["participant", "session", "key"]), {}),
@@ -75,6 +76,21 @@ FAULTS = {
     "a half copy": ("copies", pd.concat([LOG, LOG[360:400]]), {}),
     "rows doubled": ("copies", LOG.loc[LOG.index.repeat(2)].drop(columns="trial"), {}),
     "screens": ("rows", SCREENS.sort_index(kind="stable"), {"trial": "trial"}),
+    "screens, no number": ("rows", SCREENS.sort_index(kind="stable").drop(columns="trial"), {}),
+    "two codes": ("times", LOG.assign(rt=LOG.rt.mask(LOG.trial < 3, 7777 + 1111 * LOG.trial)), {}),
+    "a jittered deadline": ("times", LOG.assign(rt=LOG.rt.mask(SOME, 2000 + LOG.index % 17)), {}),
+    "scattered seconds": ("times", LOG.assign(rt=LOG.rt.mask(SOME, LOG.rt / 1000)), {}),
+    "shuffled, renumbered": (
+        "order",
+        LOG.groupby(PLACE).sample(frac=1, random_state=0).assign(trial_id=LOG.index),
+        {},
+    ),
+    "a cleaned copy": (
+        "copies",
+        pd.concat([LOG, LOG[:240].query("correct == 1").assign(participant=3)]),
+        {},
+    ),
+    "capital tokens": ("tokens", LOG.assign(key=LOG.key.mask(LATER, LOG.key.str.upper())), {}),
     "two loops": ("tokens", LOG.assign(key=LOG.key.mask(WARM_UP), warm=LOG.key[WARM_UP]), {}),
 }
 
@@ -84,7 +100,7 @@ def test_a_fault_is_refused_and_can_be_overruled(fault):
     check, table, options = FAULTS[fault]
     with pytest.raises(InputError, match=rf"data, row \d+: .*task\.skip_checks={check}\.$"):
         trials(table, **options)
-    assert len(trials(table, skip_checks=(check, "times", "copies"), **options)) >= 300
+    assert len(trials(table, skip_checks=(check, "times", "copies", "rows"), **options)) >= 300
 
 
 @pytest.mark.parametrize(
@@ -95,6 +111,10 @@ def test_a_fault_is_refused_and_can_be_overruled(fault):
         (FAULTS["screens"][1], {"where": ["screen=answer"]}),
         (pd.concat([LOG, LOG.assign(rt=np.nan)]).sort_index(kind="stable"), {"trial": "trial"}),
         (with_onsets(LOG), {}),
+        (with_onsets(LOG).eval("feedback_onset = onset * (1 - correct)"), {}),
+        (LOG.assign(slip=np.where(LOG.correct, "", "1")), {"error": "slip"}),
+        (LOG.assign(slips=(1 - LOG.correct) * LOG.trial), {"error": "slips"}),
+        (LOG.assign(session=LOG.session.map({1: "cond2", 2: "cond1"})), {}),
         (LOG.assign(trial_id=np.random.default_rng(0).permutation(len(LOG))), {}),
         (LOG.assign(cue_onset=np.random.default_rng(0).uniform(500, 900, len(LOG))), {}),
         (LOG.assign(block=LOG.block.map({1: "fixed", 2: "random", 3: "fixed"})), {}),
@@ -194,3 +214,18 @@ def test_another_format_points_to_python(tmp_path):
 def test_long_tokens_are_told_apart():
     log = read(Options(column="key"), "key\n" + "".join(f"{'x' * 300}{n}\n" for n in "1212"))
     assert "x1" in log.report[0] and "x2" in log.report[0]
+
+
+def test_a_code_for_no_response_touches_no_other_column():
+    log = LOG.assign(key=LOG.key.map(dict(zip("dfjk", "1234", strict=True))))
+    found = trials(log.assign(rt=log.rt.mask(SOME, 1)), no_response=("1",))
+    assert found.equals(trials(log.assign(rt=log.rt.mask(SOME))))
+
+
+def test_joined_logs_keep_every_trial_and_a_token_may_have_a_space(tmp_path):
+    log = LOG[["key", *PLACE, "rt", "correct"]]
+    parts = [rows.to_csv(index=False) + "\nextraInfo\nid,1\n" for _, rows in log.groupby(PLACE[0])]
+    (tmp_path / "joined.csv").write_text("".join(parts))
+    assert of_files(tmp_path / "joined.csv").equals(trials(LOG))
+    (tmp_path / "nogo.csv").write_text("key,rt\n" + "a,1\nb,2\na,3\nb,1\na,3\nno go,\n" * 9)
+    assert read(Options(file=str(tmp_path / "nogo.csv"), column="key")).tokens[-1] == "no go"

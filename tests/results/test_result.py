@@ -225,3 +225,38 @@ def test_subjects_may_have_different_phases(tmp_path):
         len(result.trial_table(condition="sleep").query("phase in ['training', 'retest']")) == 500
     )
     assert plots.save_figures(scaffold.load(tmp_path), tmp_path)
+
+
+def test_a_later_subject_alone_is_that_subject_of_the_cohort(tmp_path):
+    settings = {"sleep.replays": 300, "stdp.a_plus": "lognormal(0.005, 0.3)", "record.subjects": 3}
+    cohort = scaffold.run("mirror", subjects=3, engine="fast", settings=settings)
+    settings |= {"run.first_subject": 2, "record.subjects": 1}
+    scaffold.run("mirror", subjects=1, engine="fast", settings=settings, out=tmp_path)
+    alone = scaffold.load(tmp_path)
+    assert alone.summary.equals(cohort.summary.query("subject == 2").reset_index(drop=True))
+    assert alone.spikes().equals(cohort.spikes(subject=2))
+    assert tmp_path / "overview.png" in plots.save_figures(alone, tmp_path)
+
+
+def test_the_time_steps_that_were_used_are_recorded(tmp_path):
+    choices = {"subjects": 1, "conditions": ["sleep"], "settings": {"sleep.replays": 5}}
+    scaffold.sweep("mirror", {"sleep.compression": [80, 320]}, out=tmp_path, **choices)
+    steps = scaffold.load(tmp_path).time_steps[["sleep.compression", "sleep_dt_ms", "wake_dt_ms"]]
+    assert steps.to_numpy().tolist() == [[80, 0.5, 0.5], [320, 0.03125, 0.5]]
+
+
+def test_no_phase_before_the_night_is_a_retest():
+    chain = {"task.chain": "40 50 sleep 60 70 sleep 80"}
+    summary = scaffold.run("mirror", learners=["counts"], subjects=1, settings=chain).summary
+    names = ["training", "training-2", "retest", "retest-2", "retest-3"]
+    assert dict(zip(summary.phase, summary.trials, strict=True)) == dict(
+        zip(names, range(40, 90, 10), strict=True)
+    )
+
+
+def test_a_value_is_the_papers_only_if_it_is():
+    def whose(protocol, **choices):
+        return scaffold.settings(protocol, **choices).source["sleep.compression"]
+
+    own = whose("nrt", settings={"sleep.compression": 33})
+    assert (whose("nrt"), own, whose("saffran")) == ("paper's", "yours", "ours")

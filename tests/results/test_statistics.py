@@ -4,11 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy
+from hypothesis import given
+from hypothesis import strategies as st
 
 import scaffold
 from scaffold import InputError, statistics
 from scaffold.core.calibration import calibrated_surprise, even_belief
-from scaffold.statistics.intervals import paired_intervals
+from scaffold.statistics.intervals import paired_interval
 
 
 def summary(reached=(np.nan,), accuracy=0.5, condition="sleep", trials=300):
@@ -32,10 +34,72 @@ def test_kaplan_meier():
     assert statistics.median_trials(rows) == 30
 
 
-def test_the_interval_nears_the_normal_one():
-    sample = np.random.default_rng(0).normal(size=400)
-    expected = sample.mean() + np.array([-1.96, 1.96]) * sample.std() / 20
-    assert statistics.interval(sample) == pytest.approx(expected, abs=0.01)
+@pytest.mark.parametrize("subjects", [4, 8, 22])
+def test_an_interval_covers_a_normal_mean_as_often_as_it_says(subjects):
+    samples = np.random.default_rng(0).normal(size=(4000, subjects))
+    low, high = np.transpose([statistics.interval(sample) for sample in samples])
+    assert 0.935 < np.mean((low < 0) & (high > 0)) < 0.965
+    assert (low[0], high[0]) == pytest.approx(
+        scipy.stats.ttest_1samp(samples[0], 0).confidence_interval()
+    )
+
+
+@pytest.mark.parametrize("subjects", [1, 4, 22])
+def test_an_interval_covers_any_share(subjects):
+    counts, truth = np.arange(subjects + 1), np.linspace(0, 1, 201)[:, None]
+    low, high = np.transpose([statistics.interval(np.arange(subjects) < k) for k in counts])
+    chance = scipy.stats.binom.pmf(counts, subjects, truth)
+    assert (chance * ((low <= truth) & (truth <= high))).sum(axis=1).min() >= 0.95
+
+
+@given(st.lists(st.none() | st.integers(1, 300), min_size=1, max_size=9), st.integers(0, 50))
+def test_the_median_is_the_ordinary_one_whatever_follows_the_criterion(reached, longer):
+    rows = summary(np.array(reached, float))
+    rows.loc[rows.trials_to_criterion.notna() & (rows.subject % 2 == 0), "trials"] += longer
+    assert statistics.median_trials(rows) == np.median(rows.trials_to_criterion.fillna(np.inf))
+
+
+def swept():
+    """Two values of a setting, and another that is drawn for each subject."""
+    parts = [
+        summary([20] * 3, np.array([0.2, 0.5, 0.6]) * rate, name).assign(
+            **{"readout.rate": rate, "stdp.a_plus": [1, 2, 2]}
+        )
+        for rate in (1, 0.5)
+        for name in ("sleep", "wake")
+    ]
+    return pd.concat(parts)
+
+
+@given(st.permutations(list(swept())))
+def test_groups_are_found_by_name_in_any_order_of_columns(columns):
+    rows = swept()[columns]
+    assert statistics.cells(rows) == ["readout.rate", "learner", "condition", "phase"]
+    assert statistics.paired_effect(rows).subjects.tolist() == [3, 3]
+    alone = statistics.means(rows.query("condition == 'wake' and `readout.rate` == 0.5"))
+    assert alone.iloc[0].equals(statistics.means(rows).iloc[-1])
+
+
+def test_stacked_summaries_are_kept_apart_or_refused():
+    for function in (statistics.means, statistics.paired_effect, statistics.criterion):
+        with pytest.raises(InputError, match="stacked"):
+            function(pd.concat([swept(), swept()]))
+    named = pd.concat([swept().assign(run="a"), swept().assign(run="b")])
+    assert statistics.paired_effect(named).subjects.tolist() == [3] * 4
+    with pytest.raises(InputError, match="several groups"):
+        statistics.kaplan_meier(swept())
+
+
+def test_the_last_phase_is_found_in_sorted_rows():
+    rows = pd.concat([summary(), summary().assign(phase="training")])
+    assert statistics.last_phase(rows).phase.tolist() == ["retest"]
+
+
+def test_a_test_between_subjects_says_if_they_are_the_same(caplog):
+    statistics.log_rank(statistics.independent_groups(swept()))
+    assert not caplog.text
+    statistics.log_rank(swept())
+    assert "have the same subjects" in caplog.text
 
 
 def test_the_effect_is_paired_by_subject():
@@ -63,8 +127,7 @@ def test_calibration_uses_the_past_alone():
 
 
 def test_a_share_of_none_or_all_has_a_binomial_interval():
-    # Wilson's bound for 0 of n is z² / (n + z²).
-    bound = 1.959964**2 / (22 + 1.959964**2)
+    bound = 1 - 0.025 ** (1 / 22)  # the share at which 0 of 22 has a chance of 2.5%
     both = pd.concat([summary([20] * 22), summary([np.nan] * 22, condition="wake")])
     limits = statistics.means(both, "reached")[["low", "high"]].to_numpy()
     assert limits == pytest.approx(np.array([[1 - bound, 1], [0, bound]]), abs=1e-6)
@@ -138,7 +201,7 @@ def test_curves_show_median_trials_and_chance():
 def test_the_interval_of_paired_shares_covers_the_truth(gain, loss):
     kinds, covered = np.array([[1.0, 0], [0, 1], [0, 0]]), 0
     for counts in ((g, lost, 30 - g - lost) for g in range(31) for lost in range(31 - g)):
-        ((low, high),) = paired_intervals([kinds.repeat(counts, axis=0)])
+        low, high = paired_interval(kinds.repeat(counts, axis=0), "reached")
         chance = scipy.stats.multinomial.pmf(counts, 30, [gain, loss, 1 - gain - loss])
         covered += chance * (low <= gain - loss <= high)
-    assert 0.935 < covered < 0.975
+    assert 0.95 <= covered < 0.995

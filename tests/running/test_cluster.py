@@ -29,6 +29,7 @@ def test_a_changed_model_runs_on_a_worker_that_joins_later():
     assert result.summary.accuracy.equals(usual.summary.accuracy)
 
 
+@pytest.mark.slow
 def test_a_job_that_kills_its_worker_fails_alone_and_a_closed_cluster_is_named():
     def deadly(schedule, settings, subject):
         return os._exit(1) if subject.number == 7 else indifferent(schedule)

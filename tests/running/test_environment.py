@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -136,6 +137,7 @@ def test_a_network_is_compiled_once_whatever_was_built_before(monkeypatch):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.compiled
 def test_brian2_can_first_be_imported_in_a_thread():
     code = "import scaffold, concurrent.futures as c\n"
@@ -169,3 +171,34 @@ def test_the_forecast_grows_with_the_size_of_an_rnn():
     experiment = scaffold.prepare("srtt", {"rnn.units": [64, 512]}, learners=["rnn"], subjects=1)
     small, *_, large = (entry.job.cost.seconds for entry in experiment.entries)
     assert 30 < large / small < 70  # its weights grow with the square
+
+
+STATE = """
+import logging, signal, sys, warnings
+import scaffold
+
+def state():
+    handlers = list(logging.getLogger("py.warnings").handlers)
+    return sys.excepthook, warnings.showwarning, handlers, signal.signal, signal.getsignal(2)
+
+before = state()
+scaffold.prepare("nrt", settings={"brian2.potentiation": "w += a_plus"})
+assert "brian2" in sys.modules and state() == before
+"""
+
+
+def test_brian2_leaves_the_process_as_it_was():
+    assert subprocess.run([sys.executable, "-c", STATE]).returncode == 0
+
+
+def test_a_console_may_lack_a_letter():
+    command = [sys.executable, "-m", "scaffold", "settings", "nrt", "--set", "sleep.cued=é"]
+    environment = os.environ | {"PYTHONIOENCODING": "cp1251"}
+    assert b'cued = "\\xe9"' in subprocess.check_output(command, env=environment)
+
+
+def test_a_pattern_is_not_expanded_on_windows(command, tmp_path, monkeypatch):
+    for name in ("a.txt", "b.txt"):
+        (tmp_path / name).write_text("A B C " * 30)
+    monkeypatch.setattr("typer.core.os", SimpleNamespace(**vars(os) | {"name": "nt"}))
+    assert command("settings", "sequence", "--file", "*.txt", "--participant", "none")[0] == 0

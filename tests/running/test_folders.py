@@ -1,16 +1,19 @@
 """No result and no file of the user's is lost, and no outdated job is reused."""
 
+import errno
 import importlib
 import shutil
 import sys
 from functools import partial, update_wrapper
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 
 import scaffold
 from scaffold import InputError, plots
+from scaffold.running.assemble import assemble
 from scaffold.running.job import Outcome
 from scaffold.running.journal import Journal
 
@@ -73,7 +76,11 @@ def test_a_run_removes_only_what_we_made_from_the_result_before():
     accuracy, reached = plots.save_figures(sweep, "out/figures")
     accuracy.write_text("retouched")
     plots.save_figures(sweep, "out/figures")
-    run.save("out")
+    with pytest.raises(InputError, match=r"another result.*overwrite=True"):
+        run.save("out")
+    sweep.save("out")  # the same result, whose figures still hold
+    assert reached.exists()
+    run.save("out", overwrite=True)
     assert not reached.exists() and not Path("out/statistics.csv").exists()
     assert accuracy.read_text() == "retouched"
     Path("out/statistics.csv").write_text("mine")
@@ -208,3 +215,37 @@ def test_a_partial_functions_arguments_count():
         ).summary.accuracy
 
     assert accuracy(1).min() == 1 > accuracy(2).mean()
+
+
+def test_the_users_files_among_the_jobs_stay():
+    (jobs := Path("out/scaffold-jobs")).mkdir(parents=True)
+    for name in ("notes.txt", "weights.npz"):
+        (jobs / name).write_text("mine")
+    scaffold.run("nrt", out="out", overwrite=True, **QUICK)
+    assert sorted(path.name for path in jobs.iterdir()) == ["notes.txt", "weights.npz"]
+
+
+def test_a_result_that_the_user_annotated_is_not_replaced():
+    scaffold.run("nrt", out="out", **QUICK)
+    with h5py.File("out/run.nc", "r+") as file:
+        file.attrs["note"] = "mine"
+    with pytest.raises(InputError, match="changed after it was saved"):
+        scaffold.run("nrt", out="out", **QUICK)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs flock")
+def test_without_locks_a_run_is_saved_and_replaces_no_other(monkeypatch):
+    def no_locks(*_):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    def meanwhile(*arguments):
+        monkeypatch.setattr("scaffold.running.conduct.assemble", assemble)
+        scaffold.run("mirror", out="other", **QUICK)
+        return assemble(*arguments)
+
+    monkeypatch.setattr("fcntl.flock", no_locks)
+    assert scaffold.run("nrt", out="out", **QUICK).summary.equals(scaffold.load("out").summary)
+    monkeypatch.setattr("scaffold.running.conduct.assemble", meanwhile)
+    with pytest.raises(InputError, match="another result"):
+        scaffold.run("nrt", out="other", **QUICK)
+    assert scaffold.load("other").protocol == "mirror"

@@ -109,7 +109,7 @@ def test_a_flat_sweep_is_refused(command, arguments):
     ("settings", "conditions", "notice"),
     [
         ({"replay.span": 4}, None, "reads replay.span"),
-        ({"sleep.cued": "4"}, None, "reads sleep.cued"),
+        ({"sleep.cued": "4"}, None, "acts only where sleep.cue_bias"),
         ({"task.training": 50, "task.chain": "90 sleep 90"}, None, "reads task.training"),
         ({"sleep.shuffle": True}, ["shuffled"], "reads sleep.shuffle"),
         ({"sleep.shuffle": True}, ["sleep", "shuffled"], "'sleep' and 'shuffled' are the same"),

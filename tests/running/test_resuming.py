@@ -196,6 +196,7 @@ def test_an_edit_that_shows_at_one_point_only_is_noticed(edited):
     assert accuracy(0, 0, 0, 0) != accuracy(*np.eye(4, dtype=int)[edited])
 
 
+@pytest.mark.slow
 def test_a_script_extends_its_sweep_in_a_new_process():
     run = functools.partial(subprocess.run, capture_output=True, text=True, check=True)
     for values in ([0], [0, 1]):

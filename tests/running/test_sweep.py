@@ -37,7 +37,7 @@ def test_two_workers_give_what_one_does(unbroken, tmp_path):
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
-@pytest.mark.parametrize("blow", ["ctrl-c", "kill"])
+@pytest.mark.parametrize("blow", [pytest.param("ctrl-c", marks=pytest.mark.slow), "kill"])
 def test_the_same_command_resumes(unbroken, command, tmp_path, blow):
     sweep = start("scaffold", f"{COMMAND} --workers 2 --out out", start_new_session=True)
     wait_for_a_job(tmp_path / "out")

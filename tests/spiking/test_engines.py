@@ -63,7 +63,7 @@ def assert_same(code, settings, weights, plans, watched):
 
 
 @pytest.mark.compiled
-@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("shape", ["episodes", pytest.param("stream", marks=OWN_BUILD), "rules"])
 @given(seed=st.integers(0, 2**32), data=st.data())
 def test_same_spikes_and_weights_on_random_settings(shape, seed, data):
     code, dt, rules = SHAPES[shape]

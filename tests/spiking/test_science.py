@@ -190,12 +190,12 @@ def test_review_cannot_leak_an_answer(cue, trial):
     assert not np.array_equal(one, scores("spiking", [Wake(items)], cue)[0])
 
 
-def test_settings_saved_by_the_first_release_give_its_predictions(caplog):
+def test_the_changelogs_two_settings_give_the_first_releases_predictions():
     folder = Path(__file__).parents[1] / "format-1/run"
     then = scaffold.load(folder)
-    now = scaffold.run(then.protocol, model=folder / "settings.toml")
+    old_readout = {"readout.weight_mean": 0, "readout.review_rate": 0}
+    now = scaffold.run(then.protocol, model=folder / "settings.toml", settings=old_readout)
     pd.testing.assert_frame_equal(now.trial_table(), then.trial_table())
-    assert "release 0.1.0" in caplog.text
 
 
 def test_logic_on_numbers_is_read_as_brian2_reads_it():

@@ -107,3 +107,10 @@ def test_too_little_gives_no_number(change):
     result = compare(trials.assign(**change), probability)
     assert all(np.isnan(part).all() for part in result)
     assert result.predicted.shape == (2, 1000)
+
+
+def test_one_outlying_probability_cannot_wreck_the_score():
+    trials, probability = participant()
+    nearly_constant = 0.99 + 1e-5 * probability[1]
+    nearly_constant[500] = 0.01
+    assert abs(compare(trials.assign(correct=True), nearly_constant).added_r2[0]) < 0.01

@@ -36,14 +36,23 @@ def read_model(model: str | Path) -> Flat:
         raise InputError(f"{path} is not valid TOML: {error}.") from None
 
 
-def to_toml(flat: Flat, schema: Schema, unfixed: Collection[str] = ()) -> str:
-    """Settings with their meanings. Those in `unfixed` differ within the run, and are left open."""
+def to_toml(
+    flat: Flat, schema: Schema, unfixed: Collection[str] = (), chosen: Collection[str] = ()
+) -> str:
+    """Write settings with their meanings.
+
+    Those in `unfixed` differ within the run, and are left open. Those `chosen` are the user's.
+    """
     tables: dict[str, list[str]] = {"": []}
     for key, value in flat.items():
         table = next((t for t in DOTTED if key.startswith(t)), key[: key.rfind(".") + 1])
         name, lines = key.removeprefix(table), tables.setdefault(table, [])
         if field := schema.fields.get(key):
-            notes = [source(field), "ms" if key.endswith("_ms") else "", allowed(field)]
+            notes = [
+                source(field, value, key in chosen),
+                "ms" if key.endswith("_ms") else "",
+                allowed(field),
+            ]
             meaning = " ".join((field.description or name).split())
             lines.append(f"# {meaning} ({'; '.join(filter(None, notes))})")
         if key in unfixed:

@@ -140,8 +140,10 @@ def allowed(field: FieldInfo) -> str:
     return " and ".join(limits)
 
 
-def source(field: FieldInfo) -> str:
-    """Whose value the default is."""
+def source(field: FieldInfo, value: Any, chosen: bool) -> str:
+    """Say whose value it is: the paper's, ours, or the user's if it was `chosen`."""
+    if value != field.default:
+        return "yours" if chosen else "ours"
     extra = field.json_schema_extra
     return "paper's" if isinstance(extra, dict) and extra.get("paper") else "ours"
 

@@ -22,8 +22,16 @@ class Run(Section):
     learners: tuple[str, ...] = setting(("spiking",), "Learners to compare", min_length=1)
     conditions: tuple[str, ...] = setting(("sleep", "wake"), "Conditions", min_length=1)
     subjects: int = setting(22, "Subjects in each condition", ge=1, le=100_000)
+    first_subject: int = setting(
+        0, "The number of the first, to run later ones alone", ge=0, le=10**9
+    )
     seed: int = setting(0, "The root of all randomness", ge=0, lt=2**63)
     engine: Literal["auto", "brian2", "fast"] = setting("auto", "What simulates the hippocampus")
+
+    @property
+    def subject_numbers(self) -> range:
+        """The numbers of those who take part."""
+        return range(self.first_subject, self.first_subject + self.subjects)
 
 
 class Night(Section):
@@ -39,6 +47,7 @@ class Replay(Section):
 
 
 GROUPS: dict[str, type[Section]] = {"run": Run, "sleep": Night, "replay": Replay}
-COHORT = ("run.learners", "run.conditions", "run.subjects")  # who takes part, not how they do
+# Who takes part, and not how they do.
+COHORT = ("run.learners", "run.conditions", "run.subjects", "run.first_subject")
 # A condition is an overlay of settings, so that two differ only in what their name says.
 PAIR: dict[str, Flat] = {"sleep": {}, "wake": {"sleep.replays": 0}}

@@ -13,12 +13,12 @@ from contextlib import ExitStack, suppress
 from functools import cache
 from pathlib import Path
 
-from filelock import FileLock
 from llvmlite.binding import get_host_cpu_features, get_host_cpu_name
 from platformdirs import user_cache_path
 
 from scaffold.core.errors import InputError
 from scaffold.core.hashes import digest
+from scaffold.core.locks import holding
 
 TRIAL_PROGRAM = "#include <vector>\nint main() { return std::vector<int>().size(); }\n"
 # Brian2 writes some 40 files, and most of the time for each goes to the same headers.
@@ -77,10 +77,11 @@ def compile_once(program: Path, make: Callable[[], None]) -> None:
     with ExitStack() as stack:
         with suppress(OSError):  # not there yet, or the home folder is read-only
             cached.parent.mkdir(parents=True, exist_ok=True)
-            stack.enter_context(FileLock(cached.with_suffix(".lock")))
-            if checksum.read_bytes() == _sha256(cached):
-                shutil.copy(cached, program)
+            stack.enter_context(holding(cached.with_suffix(".lock"), wait=True))
+            shutil.copy(cached, program)
+            if checksum.read_bytes() == _sha256(program):  # the copy, in case there is no lock
                 return
+        program.unlink(missing_ok=True)
         require_compiler()
         make()
         with suppress(OSError):

@@ -1,11 +1,45 @@
-"""Brian2, without the Ctrl-C handler that importing it installs.
+"""Brian2, imported so that the user's process stays as it was.
 
-That handler ends a run early as though it were complete, and cannot be installed from a thread.
+Importing it takes over Ctrl-C, uncaught exceptions and warnings. Its Ctrl-C handler also ends a
+run early as though it were complete.
 """
 
-from unittest.mock import patch
+import logging
+import signal
+import sys
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
-with patch("signal.signal"):
+
+@contextmanager
+def _process_unchanged() -> Iterator[None]:
+    """Undo what Brian2 does to the process as it is imported."""
+    excepthook = sys.excepthook
+    showwarning = warnings.showwarning
+    warning_handlers = list(logging.getLogger("py.warnings").handlers)
+    importer = threading.current_thread()
+    set_handler = signal.signal
+
+    # Outside the main thread, as on Dask, setting a handler is an error and cannot just be undone.
+    def set_handler_unless_importing(number: int, handler: Any) -> Any:
+        if threading.current_thread() is not importer:
+            return set_handler(number, handler)
+
+    signal.signal = set_handler_unless_importing  # type: ignore[assignment]
+    try:
+        yield
+    finally:
+        signal.signal = set_handler
+        sys.excepthook = excepthook
+        logging.getLogger("py.warnings").handlers = warning_handlers
+        if warnings.showwarning is not showwarning:
+            logging.captureWarnings(False)
+
+
+with _process_unchanged():
     import brian2 as b2
     from brian2.core import variables
     from brian2.devices.cpp_standalone.device import CPPStandaloneDevice

@@ -76,7 +76,9 @@ class Build:
                 raise
             except Exception as error:  # Brian2 has no common class for a faulty model
                 cause = error.__cause__ or error
-                raise InputError(f"Brian2 rejects the brian2.* settings: {cause}") from error
+                unsolved = isinstance(cause, b2.stateupdaters.base.UnsupportedEquationsException)
+                hint = " Set brian2.method to another, such as euler or rk4." if unsolved else ""
+                raise InputError(f"Brian2 rejects the brian2.* settings: {cause}{hint}") from error
             self.device.build(self._folder.name, compile=False, run=False)
             compile_once(self.program, self._make)
             # What one plan hands on to the next, as (group, variable).
@@ -93,7 +95,7 @@ class Build:
             self._call(*make_command(make, self.program.parent), f"-j{cpu_count()}")
 
     def _call(self, *command: Any) -> None:
-        done = subprocess.run(command, cwd=self._folder.name, capture_output=True, text=True)
+        done = subprocess.run(command, cwd=self._folder.name, capture_output=True, errors="replace")
         if done.returncode:
             raise OSError(f"Brian2's {command[0]} failed ({done.returncode}). {done.stderr[-800:]}")
 

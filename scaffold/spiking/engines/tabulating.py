@@ -65,10 +65,15 @@ def _split(expression: str) -> tuple[str, list[Any]]:
     return ast.unparse(Splitter().visit(ast.parse(expression, mode="eval").body)), terms
 
 
+@njit(**INNER)
+def _clip(value: float, low: float, high: float) -> float:
+    return low if value < low else high if value > high else value
+
+
 @cache
 def _compiled(remainder: str, terms: int) -> Any:
     """Code that changes four weights. It returns whether one ran away, and leaves that as it is."""
-    function = eval(f"lambda w, table, row: {remainder}", dict(rules.FUNCTIONS))
+    function = eval(f"lambda w, table, row: {remainder}", rules.FUNCTIONS | {"clip": _clip})
     rule = njit(error_model="numpy", **INNER)(function)
 
     @cfunc(types.int32(*[types.CPointer(types.float64)] * 3), error_model="numpy")

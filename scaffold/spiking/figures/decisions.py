@@ -22,7 +22,7 @@ def overview(result: Result | Recordings, condition: str = "sleep") -> Figure:
 
     Args:
         result: A run.
-        condition: The one whose subject 0 is shown. The errors are those of all.
+        condition: The one whose first subject is shown. The errors are those of all.
 
     Example:
         >>> plots.overview(scaffold.run("nrt")).savefig("overview.pdf")

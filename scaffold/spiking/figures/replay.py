@@ -1,5 +1,7 @@
 """Single replay events: their spikes, and the voltages of cells and of the readout."""
 
+import re
+import tomllib
 from typing import Any
 
 import numpy as np
@@ -8,9 +10,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from scaffold.core.errors import InputError, unknown
+from scaffold.core.settings.section import flatten
 from scaffold.plots.labels import short
 from scaffold.plots.style import PALETTE, axes, legend_beside, styled
-from scaffold.results.result import Result
+from scaffold.results.result import Result, Who
 from scaffold.spiking.views import Recordings
 
 MAX_LEGEND = len(PALETTE)
@@ -22,7 +25,7 @@ def raster(
     phase: str,
     event: int | None = None,
     condition: str = "sleep",
-    subject: int = 0,
+    subject: Who = "first",
     ax: Axes | None = None,
 ) -> Figure:
     """The spikes of one replay event. Colour is the cell's item, and crosses are intrusions.
@@ -70,7 +73,7 @@ def voltages(
     phase: str,
     event: int | None = None,
     condition: str = "sleep",
-    subject: int = 0,
+    subject: Who = "first",
     ax: Axes | None = None,
 ) -> Figure:
     """Each token's Tempotron on one trial, with the window shaded and the decision marked.
@@ -93,7 +96,8 @@ def voltages(
     if not len(found):
         raise InputError(f"No voltage was kept for that trial of {phase!r}: see record.events.")
     trace = traces.isel(trace=found[-1])
-    trial = view.trials(condition, phase).isel(subject=subject, trial=int(trace.event))
+    trials = view.trials(condition, phase).sel(subject=view.result.subject_number(subject))
+    trial = trials.isel(trial=int(trace.event))
     time = np.linspace(0, float(trace.closes_ms), trace.sizes["sample"])
     shown = []
     for index, token in enumerate(view.result.tokens):
@@ -120,12 +124,12 @@ def membrane(
     phase: str,
     event: int | None = None,
     condition: str = "sleep",
-    subject: int = 0,
+    subject: Who = "first",
     ax: Axes | None = None,
 ) -> Figure:
     """The cells of `record.voltages` in one event. Dots are spikes, and crosses are intrusions.
 
-    A dot below threshold is a spike that replay forced. Voltage is not reset after a spike.
+    A dot below threshold is a spike that replay forced. By default, voltage is not reset.
     At wake, intrusions are marked only with `wake.plasticity`, as they do nothing otherwise.
 
     Args:
@@ -153,11 +157,22 @@ def membrane(
             height = np.interp(spike.time_ms, own.time_ms, own.voltage)
             mark = "x" if spike.intrusion else "o"
             ax.plot(spike.time_ms, height, mark, color=line.get_color(), markersize=4)
-    ax.axhline(1, color="0.4", linestyle="--", linewidth=0.7)
-    ax.set(xlabel="Time (ms)", ylabel="Voltage (threshold = 1)", xlim=(0, samples.time_ms.max()))
+    ax.set(xlabel="Time (ms)", ylabel="Voltage", xlim=(0, samples.time_ms.max()))
+    threshold = _threshold(view, condition)
+    if threshold is not None:
+        ax.axhline(threshold, color="0.4", linestyle="--", linewidth=0.7)
+        ax.set_ylabel(f"Voltage (threshold = {threshold:g})")
     if samples.cell.nunique() <= MAX_LEGEND:
         legend_beside(ax, title="Cell", fontsize=6.5, handlelength=1.2)
     return figure
+
+
+def _threshold(view: Recordings, condition: str) -> float | None:
+    """Return the model's threshold, if in this condition it is a plain number."""
+    saved = flatten(tomllib.loads(view.result.tree.attrs["settings"]))
+    text = saved.get(f"conditions.{condition}.brian2.threshold", saved.get("brian2.threshold", ""))
+    number = re.fullmatch(r"\s*v\s*>=?\s*(-?\d*\.?\d+)\s*", str(text))
+    return float(number[1]) if number else None
 
 
 def mark_cue(ax: Axes, stage: pd.Series, words: bool = True) -> None:
@@ -174,7 +189,7 @@ def mark_cue(ax: Axes, stage: pd.Series, words: bool = True) -> None:
         ax.annotate(text, (end, 1), (offset, -1), ha=side, va="top", fontsize=6.5, **place)
 
 
-def stages(view: Recordings, condition: str, subject: int = 0) -> pd.DataFrame:
+def stages(view: Recordings, condition: str, subject: Who = "first") -> pd.DataFrame:
     """The timing of the events of each phase, by its name."""
     return view.details(condition, "replay", subject).to_pandas().dropna().set_index("during")
 
@@ -185,7 +200,7 @@ def _one_event(
     phase: str,
     event: int | None,
     condition: str,
-    subject: int,
+    subject: Who,
 ) -> pd.DataFrame:
     counts = stages(view, condition, subject).events
     if phase not in counts:
