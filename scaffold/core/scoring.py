@@ -14,6 +14,9 @@ from scaffold.core.task import Task
 
 type Measures = dict[str, dict[str, float]]  # by wake phase
 
+RESERVED = {"learner", "condition", "subject", "phase", "point", "seed", "dt_ms"}
+RESERVED |= {"subjects", "reached", "median_trials", "share_reached", "sleep_minus_wake"}
+
 
 def mark(schedule: Schedule, record: Record) -> dict[str, Trials]:
     """Compare a learner's scores with the answers, phase by phase."""
@@ -23,7 +26,7 @@ def mark(schedule: Schedule, record: Record) -> dict[str, Trials]:
         )
     marked, belief = {}, even_belief()
     for index, (name, phase) in enumerate(zip(schedule.names, schedule.awake, strict=True)):
-        scores = np.ascontiguousarray(record.scores[index], np.float32)
+        scores = _single_precision(np.asarray(record.scores[index]), record.log_probabilities)
         target = schedule.targets(phase).astype(np.int16)
         shape = (len(target), len(schedule.tokens))
         if scores.shape != shape or not np.isfinite(scores.max(axis=None)):
@@ -47,6 +50,14 @@ def mark(schedule: Schedule, record: Record) -> dict[str, Trials]:
         columns = record.columns[index] if record.columns else {}
         marked[name] = _joined(name, len(target), dict(phase.labels), columns, marks)
     return marked
+
+
+def _single_precision(scores: Array, are_logs: bool) -> Array:
+    """Convert scores, first scaling up any trial's that would all vanish, as likelihoods can."""
+    if scores.dtype == np.float64 and scores.ndim == 2 and not are_logs:
+        largest = np.abs(scores).max(axis=1, keepdims=True, initial=0)
+        scores = scores / np.where((largest > 0) & (largest < 1e-30), largest, 1)
+    return np.ascontiguousarray(scores, np.float32)
 
 
 def _normalised(scores: Array) -> Array:
@@ -105,18 +116,43 @@ def with_guesses(record: Record, schedule: Schedule, learn: Callable[[Schedule],
 
 
 def measure(task: Task, schedule: Schedule, trials: dict[str, Trials]) -> Measures:
-    """Each wake phase's row of the summary."""
+    """Return each wake phase's row of the summary."""
     phases = zip(schedule.names, schedule.awake, strict=True)
-    wakes = {name: trials[name] for name, phase in phases if isinstance(phase, Wake)}
-    rows = {
-        name: task.measure(own, under(trials, f"{name}.")) | {"trials": len(own["correct"])}
-        for name, own in wakes.items()
-    }
-    if rows:
-        rows[list(rows)[-1]] |= task.measure_subject(list(wakes.values()))
-    if rows and task.scores_probes:
+    # The task gets dictionaries of its own, so that it cannot replace a column.
+    wakes = [name for name, phase in phases if isinstance(phase, Wake)]
+    rows = {}
+    for name in wakes:
+        probes = {probe: dict(own) for probe, own in under(trials, f"{name}.").items()}
+        row = task.measure(dict(trials[name]), probes)
+        if not row.keys() >= {"accuracy", "trials_to_criterion", "surprise"}:
+            row = Task.measure(task, trials[name], probes) | row
+        rows[name] = row | {"trials": len(trials[name]["correct"])}
+    if wakes:
+        given = {name: dict(trials[name]) for name in wakes}
+        rows[wakes[-1]] |= task.measure_subject(list(given.values()))
+        for name, own in given.items():  # it may add columns, as the predicted times are added
+            trials[name] |= {key: values for key, values in own.items() if key not in trials[name]}
+    if wakes and task.scores_probes:
         _add_probes(rows, trials)
-    return {name: {key: float(x) for key, x in row.items()} for name, row in rows.items()}
+    return {name: _as_numbers(row) for name, row in rows.items()}
+
+
+def _as_numbers(row: dict[str, float]) -> dict[str, float]:
+    """Refuse a measure that is no number, or whose name the summary or its statistics need."""
+    numbers = {}
+    for name, value in row.items():
+        stem, _, ending = name.rpartition("_")
+        limit = ending in ("low", "high", "subjects") and stem in row
+        if "." in name or name in RESERVED or limit:
+            raise InputError(
+                f"Give the measure {name!r} another name. The tables use that one, and take any "
+                "with a dot for a setting."
+            )
+        try:
+            numbers[name] = float(value)
+        except TypeError, ValueError:
+            raise InputError(f"The measure {name!r} is {value!r}: give a number, or NaN.") from None
+    return numbers
 
 
 def _add_probes(rows: Measures, trials: dict[str, Trials]) -> None:
@@ -124,9 +160,10 @@ def _add_probes(rows: Measures, trials: dict[str, Trials]) -> None:
     latest = next(iter(rows))
     for phase, own in trials.items():
         day, _, probe = phase.partition(".")
+        probe = probe.replace(".", "_")
         if phase in rows:
             latest = phase
         elif day in rows:
-            rows[day].setdefault(f"accuracy_{probe}", own["correct"].mean())
+            rows[day].setdefault(f"{probe}_accuracy", own["correct"].mean())
         else:
-            rows[latest].setdefault(f"accuracy_{day}_{probe}", own["correct"].mean())
+            rows[latest].setdefault(f"{day}_{probe}_accuracy", own["correct"].mean())

@@ -20,7 +20,10 @@ log = logging.getLogger("scaffold")
 
 NAMES = ["condition", "phase", "measure"]
 COLUMNS = [*NAMES, "value", "n", "se"]
-PROPORTIONS = r"(accuracy|completion|generation)(_|$)|(reached|insight|early_solver)$"
+PROPORTIONS = (
+    r"(accuracy|completion|generation|detected)(_|$)"
+    r"|(reached|insight|early_solver|false_alarms|.*_accuracy)$"
+)
 LOWEST = {"surprise": 0, "trials_to_criterion": 1, "responses_needed": 1}
 
 

@@ -15,8 +15,8 @@ MISSING = {"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "None", "NULL",
 # A usual name never makes a column count. It only prompts a question or a check.
 NUMBERED = r"[ _.-]?(id|n|nr|no|num|number|index|code|name|#)?(_in_name)?"
 TRIAL = (
-    r"((block|run|session|global|total|overall|n|num|sub)[ _.]?)?trials?"
-    r"[ _.-]?(id|n|nr|no|num|number|index|idx|count|counter|in_?(block|run|session)|#)?"
+    r"((block|run|session|global|total|overall|i|n|num|sub)[ _.]?)?trials?"
+    r"[ _.-]?(id|i|n|nr|no|num|number|index|idx|count|counter|order|seq|(with)?in_\w+|#)?"
 )
 USUAL_NAMES = {
     "participant": f"(participant|subject|subj|sub|ppt|pp|vp|pid|id|person|animal){NUMBERED}",

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -14,7 +15,8 @@ from scaffold.reading.selection import Selection, changes
 from scaffold.reading.source import Source
 from scaffold.reading.times import check_times
 
-PREFIXES = ("sub", "subj", "subject", "participant", "pp", "vp", "id", "p", "s")
+PREFIX = r"^(subject|subj|sub|participant|pp|vp|id)(?=\W*_*\d)"
+INITIALS = ("p", "s")  # P1 may be the same as 1, but not as S1, who may be of another group
 
 
 def check(selection: Selection, trials: pd.DataFrame, report: list[str]) -> None:
@@ -41,9 +43,8 @@ def check_participants(selection: Selection, trials: pd.DataFrame) -> Iterator[D
     spelt: dict[tuple[str, ...], str] = {}
     for row, subject in firsts.items():
         name = selection.participants[subject]
-        words = re.findall(r"[^\W\d_]+|\d+", name.casefold())
-        key = tuple(word.lstrip("0") for word in words) or (name,)
-        bare = [key[1:]] if key[0] in PREFIXES else [(prefix, *key) for prefix in PREFIXES]
+        key = _spelling_aside(name)
+        bare = [key[1:]] if key[0] in INITIALS else [(initial, *key) for initial in INITIALS]
         for other in (spelt[each] for each in (key, *bare) if each in spelt):
             yield Doubt(
                 row, f"are {other!r} and {name!r} one participant? If so, spell them alike."
@@ -56,6 +57,13 @@ def check_participants(selection: Selection, trials: pd.DataFrame) -> Iterator[D
                 yield Doubt(
                     row, f"another file has {column} {name!r} too. Give --participant {column}."
                 )
+
+
+def _spelling_aside(name: str) -> tuple[str, ...]:
+    """Reduce a name to its letters and numbers, without case, accents, padding or a prefix."""
+    text = re.sub(PREFIX, "", unicodedata.normalize("NFKD", name.casefold()))
+    text = re.sub(r"(?<!\d)[\W_]+", "", text)  # 1_11 and 11_1 stay apart
+    return tuple(part.lstrip("0") for part in re.findall(r"[^\W\d_]+|\d+", text)) or (name,)
 
 
 def check_tokens(selection: Selection, trials: pd.DataFrame) -> Iterator[Doubt]:
@@ -109,7 +117,7 @@ def check_rows(selection: Selection, trials: pd.DataFrame) -> Iterator[Doubt]:
         later = values[further.index]
         differs = (later != values[further["first"]].array) & ~later.isin(cells.MISSING)
         doubtful = pd.Series(trials.index.isin(further["first"][differs]), trials.index)
-        for row in _mostly(doubtful, trials, 0.5):
+        for row in _mostly(doubtful, trials, 0.5, fewest=4):
             advice = _keep_one_kind(source, row, further.index[further["first"] == row][0])
             problem = f"most trials have several rows, which differ in {values.name!r}"
             yield Doubt(row, f"{problem}, and --trial takes the first. {advice}")
@@ -126,11 +134,11 @@ def check_rows(selection: Selection, trials: pd.DataFrame) -> Iterator[Doubt]:
         break
 
 
-def _mostly(marked: pd.Series, trials: pd.DataFrame, share: float) -> pd.Index:
+def _mostly(marked: pd.Series, trials: pd.DataFrame, share: float, fewest: int = FEW) -> pd.Index:
     """Return the marked rows of those sessions in which more than this share are marked."""
     groups = marked.groupby(trials.session)
     return marked.index[
-        marked & (groups.transform("mean") > share) & (groups.transform("size") >= FEW)
+        marked & (groups.transform("mean") > share) & (groups.transform("size") >= fewest)
     ]
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -24,7 +25,7 @@ def check_order(selection: Selection, trials: pd.DataFrame) -> Iterator[Doubt]:
     if selection.options.column:
         yield from _against_columns(selection, trials)
         yield from _against_labels(selection, trials)
-        yield from _sorted_by_token(trials)
+        yield from _sorted_by_value(trials)
         yield from _files_by_name(selection, trials)
 
 
@@ -64,14 +65,14 @@ def _falls_by_column(selection: Selection, trials: pd.DataFrame) -> dict[str, pd
         if values.empty or values.nunique() < fewest:
             continue  # a type of trial, or a fixed delay
         if name in counters:
-            falls, restarts = _falls(values, trials.subject, stretch)
+            falls, restarts = _falls(values, trials.subject, stretch, trials.session)
             # Sorting on something else may also have cut each block into pieces that rise.
             by_block = values[labelled[values.index].sort_values(kind="stable").index]
-            falls |= _falls(by_block, labelled, labelled)[0]
+            falls |= _falls(by_block, labelled, labelled, labelled)[0]
         else:
             # A clock starts anew in each session and file, unless it has the date.
             within = trials.subject if dated else trials.groupby(keys[:2]).ngroup()
-            falls, restarts = _falls(values, within, stretch * (not dated))
+            falls, restarts = _falls(values, within, stretch * (not dated), within)
         wrong[name] = falls
         stretch += restarts.reindex(stretch.index, fill_value=False).cumsum()
     return wrong
@@ -102,15 +103,20 @@ def _counts_or_times(selection: Selection, name: str) -> tuple[pd.Series, bool]:
     return label.fillna(seconds), False
 
 
-def _falls(values: pd.Series, within: pd.Series, stretch: pd.Series) -> tuple[pd.Series, pd.Series]:
+def _falls(
+    values: pd.Series, within: pd.Series, stretch: pd.Series, session: pd.Series
+) -> tuple[pd.Series, pd.Series]:
     """Mark where a count falls without starting again, and where it starts again.
 
     A count that starts again runs through mostly the same numbers as before. In a new `stretch`,
-    it need only overlap them. Nothing is compared across a change of `within`.
+    it need only overlap them. Nothing is compared across a change of `within`, and no run
+    of numbers goes on past the end of a `session`.
     """
     fresh = within[values.index].diff() != 0
     falls = (values.diff() < 0) & ~fresh
-    runs = pd.DataFrame({"run": (falls | fresh).cumsum(), "value": values})
+    runs = pd.DataFrame(
+        {"run": (falls | (session[values.index].diff() != 0)).cumsum(), "value": values}
+    )
     different = runs.drop_duplicates()
     shared = different.merge(different.assign(run=different.run + 1)).groupby("run").size()
     each = different.groupby("run").value.agg(["size", "min", "max"])
@@ -144,14 +150,20 @@ def _against_labels(selection: Selection, trials: pd.DataFrame) -> Iterator[Doub
             yield Doubt(firsts.index[1], f"{column.name!r} (--{role}) changes on most rows. {SORT}")
 
 
-def _sorted_by_token(trials: pd.DataFrame) -> Iterator[Doubt]:
-    """Doubt a log in which each token comes in one unbroken run."""
-    for level in ("subject", "session", "block"):
-        runs = changes(trials[[level, "cell"]]).sum()
-        possible = len(trials.drop_duplicates([level, "cell"]))
-        several = runs >= 2 * trials[level].nunique()
-        if runs == possible and several and len(trials) >= max(4 * runs, 2 * FEW):
-            yield Doubt(trials.index[0], f"each {level}'s rows are sorted by their token. {SORT}")
+def _sorted_by_value(trials: pd.DataFrame) -> Iterator[Doubt]:
+    """Doubt a log in which each token comes in one unbroken run, or all the errors do."""
+    columns = {"cell": "their token"}
+    if "rt" in trials and min(trials.correct.sum(), (~trials.correct).sum()) >= 10:
+        columns["correct"] = "whether they are correct"
+    for level, column in product(("subject", "session", "block"), columns):
+        runs = changes(trials[[level, column]]).sum()
+        possible = len(trials.drop_duplicates([level, column]))
+        several = runs > 1.5 * trials[level].nunique()
+        # Trials that ask for no response may well all come first.
+        timed = column == "cell" or trials.rt[~trials.correct].notna().any()
+        if runs == possible and several and timed and len(trials) >= max(4 * runs, 2 * FEW):
+            problem = f"each {level}'s rows are sorted by {columns[column]}."
+            yield Doubt(trials.index[0], f"{problem} {SORT}")
 
 
 def _files_by_name(selection: Selection, trials: pd.DataFrame) -> Iterator[Doubt]:

@@ -99,11 +99,14 @@ def _is_other_table(part: pd.DataFrame, first_names: set[str], options: Options)
     names = part.iloc[0].dropna().tolist()
     if names[:3] == PRESENTATION_SUMMARY and "Type" not in first_names:
         return True
-    if 2 * len(first_names.intersection(names)) > len(first_names):
-        return False
     labels = (options.participant, options.session, options.block, options.trial)
     chosen = first_names & {*labels, options.rt, options.correct, options.error}
-    if chosen - set(names):
+    lacking = sorted(chosen.difference(names))
+    if 2 * len(first_names.intersection(names)) > len(first_names):
+        if lacking:
+            raise InputError(f"The log from line {part.index[0]} on has no column {lacking[0]!r}.")
+        return False
+    if lacking:
         return True
     if options.participant not in chosen:
         raise InputError(

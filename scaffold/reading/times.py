@@ -56,7 +56,7 @@ def _running(trials: pd.DataFrame) -> Iterator[int]:
     signs = np.sign(trials.groupby("block").rt.diff()).replace(0, np.nan)
     for level in ("session", "block"):
         steps = signs.groupby(trials[level])
-        steady = (steps.transform("mean").abs() > 0.8) & (steps.transform("count") >= FEW)
+        steady = (steps.transform("mean").abs() > 0.7) & (steps.transform("count") >= FEW)
         yield from trials.index[steady]
 
 
@@ -82,7 +82,7 @@ def _codes(trials: pd.DataFrame) -> Iterator[int]:
     common = trials.groupby(["subject", "rt"]).rt.transform("size") > np.maximum(0.015 * size, 2)
     for sign in (1, -1):  # the slow end, and then the fast one
         logs = sign * np.log(trials.rt)
-        extreme = logs > logs.quantile(0.1) + np.log(2 if sign == 1 else 8)
+        extreme = logs > logs.quantile(0.1) + np.log(2 if sign == 1 else 4)
         # A deadline is logged with some jitter, and so has no one common value.
         candidates = logs[
             extreme & (common | (logs == logs.quantile(0.99, interpolation="higher")))

@@ -9,6 +9,7 @@ from typing import Any, BinaryIO
 import pandas as pd
 import xarray as xr
 
+from scaffold import statistics
 from scaffold.core.errors import InputError
 from scaffold.results import ownership
 from scaffold.results.tables import csv_text, summary_of
@@ -57,14 +58,15 @@ def replace(folder: Path, contents: Mapping[str, bytes], overwrite: bool, same: 
     Unless the result that is there is the `same`, that takes `overwrite`, and its figures go too.
     """
     old = sorted(refuse_users_files(folder, contents), key=lambda name: name not in (MAIN, FIT))
-    if not (same or overwrite) and any((folder / name).exists() for name in (MAIN, FIT)):
+    another = not same and any((folder / name).exists() for name in (MAIN, FIT))
+    if another and not overwrite:
         raise InputError(
             f"{folder} holds another result. Choose another folder, or discard that result with "
             "overwrite=True."
         )
     figures = [name for name in old if name.endswith(FIGURE_ENDINGS)]  # put here on purpose
     ownership.write(folder, contents, old, remove=[name for name in old if name not in figures])
-    for name in () if same else ownership.ours(folder / FIGURES):
+    for name in ownership.ours(folder / FIGURES) if another else ():
         (folder / FIGURES / name).unlink()
 
 
@@ -114,7 +116,7 @@ def _made_from_main(folder: Path) -> set[str]:
             ours |= {name} if (folder / name).read_text("utf-8") == text else set()
     with suppress(OSError, ValueError):
         columns = list(pd.read_csv(folder / "statistics.csv", nrows=0))
-        if columns[0] == summary.columns[0] != "learner" and "accuracy_low" in columns:
+        if "accuracy_low" in columns and set(columns) <= set(statistics.describe(summary)):
             ours.add("statistics.csv")
     return ours
 

@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from scaffold.statistics.groups import is_setting
+
 INDEX = ["learner", "condition", "subject", "phase"]
 COUNTS = ("trials_to_criterion", "trials", "insight", "responses_needed", "early_solver")
 FORMULA = r"^(?![+-]?\d*[.,]?\d+(?:[eE][+-]?\d+)?$)(?=[=+\-@\t\r])"  # but not a number
@@ -32,7 +34,9 @@ def summary_of(tree: xr.DataTree) -> pd.DataFrame:
     axes += design_of(tree)["settings"]
     grid = pd.DataFrame({key: rows[axis] for axis in axes for key in axis.split("+")})
     rows = pd.concat([grid, rows.drop(columns=axes)], axis=1).reset_index(drop=True)
-    return rows.astype({name: "Int64" for name in COUNTS if name in rows})
+    rows = rows.astype({name: "Int64" for name in COUNTS if name in rows})
+    rows.attrs["drawn"] = [name for name in rows if is_setting(name) and name not in grid]
+    return rows
 
 
 def trial_rows(trials: xr.Dataset, tokens: Sequence[str]) -> pd.DataFrame:

@@ -13,10 +13,9 @@ from scaffold.results.result import Result
 from scaffold.running.assemble import assemble
 from scaffold.running.executors import Workers
 from scaffold.running.experiment import Experiment
-from scaffold.running.folders import claim, default_folder
+from scaffold.running.folders import claim, default_folder, refuse_loss_to_failures
 from scaffold.running.job import Outcome
 from scaffold.running.runner import Runner
-from scaffold.running.users_code import code_version
 
 log = logging.getLogger("scaffold")
 
@@ -37,6 +36,8 @@ def conduct(
         before = storage.stamp(folder)
         with claim(folder.absolute(), experiment, runner, overwrite) as runner.journal:
             result = assemble(experiment, outcomes(experiment, runner))
+            if not overwrite:
+                refuse_loss_to_failures(folder, result)
             # What was there may go, but not what another command has saved since.
             result.save(folder, overwrite=storage.stamp(folder) == before)
         return result
@@ -61,25 +62,12 @@ def outcomes(experiment: Experiment, runner: Runner) -> dict[str, Outcome]:
             progress.update(
                 min(sum(jobs[key].cost.seconds for key in batch), progress.total - progress.n)
             )
-    _point_out_changed_variables(experiment)
     errors = [outcome.error for outcome in done.values() if outcome.error]
     if len(errors) == len(done):
         raise errors[0]
     if errors:
         log.warning(f"{len(errors):,} of {len(jobs):,} jobs failed. The first: {errors[0]}")
     return done
-
-
-def _point_out_changed_variables(experiment: Experiment) -> None:
-    """Tell of state that no copy for each job can cover: a variable outside the user's classes."""
-    for name, learner in experiment.request.learners.items():
-        code = experiment.code[name]
-        if code.is_users and code_version(experiment.task, learner).hash != code.hash:
-            log.warning(
-                f"While {name} ran, your code changed a variable outside its classes, such as a "
-                "global list or array. If that holds anything learnt, or random numbers, subjects "
-                "and conditions have influenced each other: keep such things inside learn."
-            )
 
 
 def progress_bar(label: str, total: float) -> tqdm:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import product
@@ -15,7 +14,7 @@ from scaffold.core.schedule import Schedule
 from scaffold.core.settings.section import Flat, under, without
 from scaffold.core.settings.shared import COHORT, Settings
 from scaffold.core.task import Task
-from scaffold.running.isolation import fresh_class_data
+from scaffold.running.isolation import copy_of, fresh_class_data
 from scaffold.running.job import Job, Keep
 from scaffold.running.request import Request
 from scaffold.running.users_code import CodeVersion, code_version, is_built_in
@@ -123,8 +122,9 @@ class Experiment:
 
     def _draw_schedule(self, task: int, subject: int) -> Schedule:
         rng = self.request.subject(subject).rng("stimuli")
+        own = self._for_subject(self._tasks[task], subject)
         with fresh_class_data(self.task):
-            return deepcopy(self._for_subject(self._tasks[task], subject)).schedule(rng)
+            return (own if is_built_in(self.task) else copy_of(own)).schedule(rng)
 
     def _for_subject(self, task: Task, subject: int) -> Task:
         # A shallow copy, since the task may hold all participants' data.

@@ -15,6 +15,7 @@ from scaffold.core.locks import holding
 from scaffold.core.settings.section import without
 from scaffold.core.settings.shared import COHORT
 from scaffold.results import ownership, storage
+from scaffold.results.result import Result
 from scaffold.running.experiment import Experiment
 from scaffold.running.journal import Journal
 from scaffold.running.provenance import common_values, contents
@@ -95,6 +96,19 @@ def locked(folder: Path, discard: bool) -> Iterator[Journal]:
         replacing.unlink(missing_ok=True)
 
 
+def refuse_loss_to_failures(folder: Path, result: Result) -> None:
+    """Keep a saved sweep whose jobs now fail, as after an edit that broke the user's code."""
+    if result.failures.empty or not (folder / storage.MAIN).exists():
+        return
+    saved = Result.read(folder).summary
+    keys = [key for key in result.failures if key in saved]
+    if len(saved.astype(str).merge(result.failures.astype(str), on=keys)):
+        raise InputError(
+            f"Jobs that are saved in {folder} now fail, so it is left as it was. Mend that and "
+            f"repeat the command, or add --overwrite. The first: {result.failures.error[0]}"
+        )
+
+
 def occupied(folder: Path, obstacle: str) -> InputError:
     return InputError(
         f"{folder} holds {obstacle}. Choose another --out, or discard it with --overwrite."
@@ -120,7 +134,7 @@ def _obstacle(folder: Path, experiment: Experiment) -> str:
         key for key, old in _extent(before).items() if set(old) - set(_extent(now)[key])
     ]:
         return f"more of {', '.join(dropped)} than this command has"
-    if set(before["groups"]) <= set(now["groups"]):
+    if set(before["groups"]) <= {entry.identity[:16] for entry in experiment.entries}:
         return ""
     old, new = json.loads(attrs["values"]), json.loads(json.dumps(common_values(experiment)))
     changed = [
@@ -134,7 +148,7 @@ def _obstacle(folder: Path, experiment: Experiment) -> str:
 def _extent(listed: dict[str, Any]) -> dict[str, Any]:
     first = listed["first_subject"]
     subjects = range(first, first + listed["subjects"])
-    return listed["axes"] | listed["cohort"] | {"run.subjects": subjects}
+    return listed["axes"] | listed["cohort"] | {"run.subjects (from run.first_subject)": subjects}
 
 
 def _edited(folder: Path, experiment: Experiment, runner: Runner) -> list[str]:

@@ -2,8 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from contextlib import nullcontext
-from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -17,7 +15,7 @@ from scaffold.core.machine import require_memory
 from scaffold.core.schedule import Details, Record, Schedule, Trials
 from scaffold.core.seeds import Subject
 from scaffold.core.settings.shared import Settings
-from scaffold.running.isolation import fresh_class_data
+from scaffold.running.isolation import copy_of, fresh_class_data, watching_globals
 from scaffold.running.users_code import CodeVersion
 
 type Keep = Literal["all", "some", "summary"]
@@ -44,6 +42,7 @@ class Outcome:
     measures: scoring.Measures = field(default_factory=dict)
     details: Details = field(default_factory=dict)
     checksum: str = ""  # of every trial and measure, if the user's code had a part in them
+    warnings: list[str] = field(default_factory=list)
     seconds: float = 0
     error: BaseException | None = None
 
@@ -57,9 +56,7 @@ def do_all(jobs: Sequence[Job], memory: float | None = None) -> list[Outcome]:
             if job.code.package != package_hash():
                 raise InputError("A worker has another version of temporal-scaffold than this one.")
             require_memory(job.cost.memory, "On its worker, one subject", job.cost.advice, memory)
-            users_classes = fresh_class_data(type(job.settings.task), type(job.learner))
-            with users_classes if job.code.is_users else nullcontext():
-                outcome = do(job)
+            outcome = _do_isolated(job) if job.code.is_users else do(job)
         except Exception as error:
             outcome = Outcome(error=error)
         outcome.seconds = time.perf_counter() - began
@@ -67,9 +64,18 @@ def do_all(jobs: Sequence[Job], memory: float | None = None) -> list[Outcome]:
     return outcomes
 
 
+def _do_isolated(job: Job) -> Outcome:
+    classes = type(job.settings.task), type(job.learner)
+    with watching_globals(job.code.hash, *classes) as warnings, fresh_class_data(*classes):
+        outcome = do(job)
+    outcome.warnings = warnings
+    return outcome
+
+
 def do(job: Job) -> Outcome:
     """Draw the subject's schedule, have the learner answer it, and mark the answers."""
-    task = deepcopy(job.settings.task)  # so that it carries nothing on to the next job
+    # With copies, the user's code can neither change the answers nor keep anything for later.
+    task = copy_of(job.settings.task) if job.code.is_users else job.settings.task
     schedule = task.schedule(job.subject.rng("stimuli"))
     if job.schedule_hash and digest(schedule) != job.schedule_hash:
         raise InputError(
@@ -80,9 +86,9 @@ def do(job: Job) -> Outcome:
 
     def learn(schedule: Schedule) -> Record:
         given = job.learner, schedule.unlabelled(), job.settings
-        # With copies, the user's code can neither change the answers nor keep anything for later.
-        learner, own_schedule, settings = deepcopy(given) if job.code.is_users else given
-        record = learner.learn(own_schedule, settings, job.subject)
+        learner, own_schedule, settings = copy_of(given) if job.code.is_users else given
+        with fresh_class_data(type(learner)):  # again, since each silent guess is a run of its own
+            record = learner.learn(own_schedule, settings, job.subject)
         if not isinstance(record, Record):
             raise InputError(f"A learner returns a scaffold.Record, not {type(record).__name__}.")
         return record

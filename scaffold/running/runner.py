@@ -24,6 +24,7 @@ class Runner:
         self.workers = workers
         self.journal: Journal | None = None  # None while there is no folder to save to
         self._repeated: Done = {}
+        self._warned: set[str] = set()
         self._trusted: set[tuple[str, str]] = set()  # learners and conditions
 
     def reusable(self, entries: Sequence[Entry]) -> Done:
@@ -87,6 +88,10 @@ class Runner:
         ):
             for batch in arriving:
                 stop_if_interrupted()
+                for warning in (text for outcome in batch.values() for text in outcome.warnings):
+                    if warning not in self._warned:
+                        log.warning(warning)
+                    self._warned.add(warning)
                 yield batch
 
 

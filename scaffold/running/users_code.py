@@ -61,6 +61,12 @@ def code_version(task: type, learner: type) -> CodeVersion:
     return CodeVersion(package_hash(), whole, bool(own), imported, hash_imported(imported))
 
 
+def hash_state(*classes: type) -> str:
+    """Hash these classes and the variables that they name, as they are now."""
+    homes = {_top_level(kind.__module__) for kind in classes if not is_built_in(kind)}
+    return _CodeReader(homes).hash(list(classes))
+
+
 def hash_imported(names: tuple[Name, ...]) -> str:
     """Hash these parts of the user's modules, as this process has them."""
     reader = _CodeReader(homes={_top_level(module) for module, _ in names})
@@ -100,7 +106,7 @@ class _CodeReader:
     def is_users(self, module: str | None) -> bool:
         """Tell whether a module is a script, a notebook or a file beside them, and no library."""
         package = _top_level(module or "__main__")
-        return package in self.homes or not _is_library(package)
+        return package in self.homes or not is_library(package)
 
     def _parts(self, thing: Any) -> list[Any]:
         """List what a thing is made of."""
@@ -161,7 +167,8 @@ class _CodeReader:
             self.imported.add((module_name, name))
 
 
-def _is_library(package: str) -> bool:
+def is_library(package: str) -> bool:
+    """Tell whether a package is Python's own, ours, or installed."""
     if package in sys.stdlib_module_names or package == "scaffold":
         return True
     with suppress(ValueError):  # a module that was made in memory has no spec

@@ -52,9 +52,16 @@ def in_floats(statements: list[str]) -> str:
     """Return any other statements, with floats where whole numbers would give a wrong answer."""
     code = "\n".join(statements)
     try:
-        return ast.unparse(_Floats().visit(ast.parse(code)))
+        tree = _Floats().visit(ast.parse(code))
     except SyntaxError:  # which Brian2 will report
         return code
+    # A variable keeps the type of its first value, so one that changes has to begin as a float.
+    targets = [re.split(r"\W", statement)[0] for statement in statements]
+    for name, statement in zip(targets, tree.body, strict=True):
+        if targets.count(name) > 1 and isinstance(statement, ast.Assign | ast.AugAssign):
+            template = "1.0 * int({0})" if _is_truth(statement.value) else "1.0 * {0}"
+            statement.value = _filled(template, statement.value)
+    return ast.unparse(tree)
 
 
 def with_float_powers(equations: str) -> str:

@@ -5,6 +5,7 @@ Brian2 itself takes a second to import, so it is asked only to check a rule that
 
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from functools import lru_cache
 
 import numpy as np
@@ -91,11 +92,12 @@ def new_weight(rule: str, constants: Collection[str]) -> str:
 
 
 def for_brian2(model: Brian2, key: str) -> list[str]:
-    """Return a rule's statements. If the fast engine runs it too, they are what that runs."""
+    """Return a rule's statements. If the fast engine can read it, they are what that runs."""
     rule = getattr(model, key)
-    if statements(rule) and not why_brian2(model):
-        # In two steps, or Brian2 would have SymPy rearrange it.
-        return [f"w_by_rule = {new_weight(rule, tuple(model.constants))}", "w = w_by_rule"]
+    if statements(rule) and "synapse" not in model.changed:
+        with suppress(NeedsBrian2):
+            # In two steps, or Brian2 would have SymPy rearrange it.
+            return [f"w_by_rule = {new_weight(rule, tuple(model.constants))}", "w = w_by_rule"]
     return statements(in_floats(statements(rule)))
 
 
@@ -108,7 +110,9 @@ def check(model: Brian2) -> None:
 
 def refuse_exact_lags(model: Brian2) -> None:
     for key in RULES if model.changed else ():
-        if re.search(r"\blag\s*[=!]=|[=!]=\s*lag\b", " ".join(statements(getattr(model, key)))):
+        if re.search(
+            r"\blag\s*(/\s*\w+\s*)?[=!]=|[=!]=\s*lag\b", " ".join(statements(getattr(model, key)))
+        ):
             raise InputError(
                 f"brian2.{key} tests lag for equality, which rounding would decide. Give a "
                 "window, as in abs(lag - 2 * ms) < 0.25 * ms."

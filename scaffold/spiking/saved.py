@@ -26,7 +26,8 @@ class Earlier:
         except InputError as error:
             raise InputError(
                 f"hippocampus.start_from = {source!r} needs a run that kept the weights of subject "
-                f"{subject} by cell (record.subjects, record.max_cells). {error}"
+                f"{subject} by cell (run.first_subject, record.subjects, record.max_cells). "
+                f"{error}"
             ) from None
         self.lateral = recordings.weights(condition, subject, by="cell")
         labels = recordings.details(condition, "assemblies", subject)

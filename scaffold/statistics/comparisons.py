@@ -175,7 +175,7 @@ def _compare(
             f"{first} and {second} have the same subjects, but this test is for different ones. "
             "Use paired_effect, or independent_groups first."
         )
-    for labels, part in kept.groupby(keys, sort=False):
+    for labels, part in kept.groupby(keys, sort=False, dropna=False):
         one, other = part[part.condition == first], part[part.condition == second]
         if len(one) and len(other):
             sizes = {"subjects_first": len(one), "subjects_second": len(other)}

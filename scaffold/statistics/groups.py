@@ -55,21 +55,41 @@ def cells(summary: pd.DataFrame) -> list[str]:
         >>> result.summary.groupby(cells(result.summary)).accuracy.median()
     """
     named = [name for name in ("learner", "condition", "phase") if name in summary]
-    subject = ["subject"] if "subject" in summary else []
-    keys: list[str] = []
-
-    def count(columns: list[str]) -> int:
-        return summary.groupby(columns, dropna=False).ngroups if columns else 1
-
-    candidates = [
-        name for name in summary.columns.drop(named + subject) if _may_group(summary[name])
+    if "subject" not in summary:
+        summary = summary.assign(subject=range(len(summary)))
+    others = [
+        name for name in summary.columns.drop([*named, "subject"]) if _may_group(summary[name])
     ]
-    # A setting that is drawn for each subject has the most values, and tells no more rows apart.
-    for name in sorted(candidates, key=lambda name: (summary[name].nunique(), name)):
-        separates = count([*keys, *named, *subject, name]) > count([*keys, *named, *subject])
-        if separates or (is_setting(name) and count([*keys, name]) == count(keys)):
-            keys.append(name)
+    keys = _varied(summary, [name for name in others if is_setting(name)], named)
+    for name in others:
+        if not is_setting(name) and name != "participant":
+            of_runs = _separates(summary, name, [*keys, *named, "subject"])
+            of_cohorts = not _separates(summary, name, ["subject"])
+            if of_runs or (of_cohorts and 1 < summary[name].nunique() < summary.subject.nunique()):
+                keys.append(name)
     return [name for name in summary if name in keys] + named
+
+
+def _varied(summary: pd.DataFrame, settings: list[str], named: list[str]) -> list[str]:
+    """Tell the settings that were varied from those that were drawn for each subject."""
+    if "drawn" in summary.attrs:
+        return [name for name in settings if name not in summary.attrs["drawn"]]
+    # Read from a file, or stacked from unlike runs. A summary has the varied ones before `learner`.
+    leading = list(summary.loc[:, :"learner"]) if "learner" in summary else []
+    varied: list[str] = []
+    for name in sorted(settings, key=lambda name: (summary[name].nunique(), name)):
+        within_subjects = _separates(summary, name, [*varied, *named, "subject"])
+        follows = not _separates(summary, name, varied)
+        shared = summary[name].nunique() < summary.subject.nunique()
+        if within_subjects or follows or (shared and name in leading):
+            varied.append(name)
+    return varied
+
+
+def _separates(summary: pd.DataFrame, column: str, keys: list[str]) -> bool:
+    """Tell whether rows that agree in these keys ever differ in this column."""
+    different = summary[[*keys, column]].drop_duplicates()
+    return bool(different.duplicated(keys).any()) if keys else len(different) > 1
 
 
 def is_setting(column: str) -> bool:
@@ -124,11 +144,11 @@ def last_phase(summary: pd.DataFrame) -> pd.DataFrame:
     places = {name: _place(name) for name in summary.phase.unique()}
     place = summary.phase.map(places).astype(float).fillna(0).reset_index(drop=True)
     if None in places.values():
-        place = summary.groupby([*keys, "subject", "phase"], sort=False).ngroup()
+        place = summary.groupby([*keys, "subject", "phase"], sort=False, dropna=False).ngroup()
     subject = [summary[key].to_numpy() for key in (*keys, "subject")]
     rows = summary[(place == place.groupby(subject, dropna=False).transform("max")).to_numpy()]
     # Subjects with fewer sessions than others still belong in their group's mean.
-    mixed = rows.groupby(keys, sort=False).phase.transform("nunique") > 1
+    mixed = rows.groupby(keys, sort=False, dropna=False).phase.transform("nunique") > 1
     return rows.assign(phase=rows.phase.mask(mixed.to_numpy(), "last phase"))
 
 

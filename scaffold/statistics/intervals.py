@@ -60,7 +60,7 @@ def share_difference(
 def is_share(sample: Array, measure: str = "") -> bool:
     """Tell whether each subject either has this or has not."""
     binary = len(sample) and ((sample == 0) | (sample == 1)).all()
-    return bool(binary) and not measure.startswith(GRADED)
+    return bool(binary) and not any(word in measure for word in GRADED)
 
 
 @cache

@@ -60,10 +60,15 @@ def as_text(summary: pd.DataFrame, max_rows: int | None = None) -> str:
     if not own or summary.empty or not summary[own].notna().any(axis=None):
         return text
     keys = cells(summary)
-    mean = counted(summary).groupby(keys, sort=False)[own].mean().astype(float)
-    table = mean.rename_axis(columns="mean of").stack().dropna().unstack("condition", sort=False)
-    layout = {"index": False, "max_rows": max_rows, "na_rep": "", "float_format": "{:.3g}".format}
-    return f"{text}\n\n{table.rename_axis(columns=None).reset_index().to_string(**layout)}"
+    groups = counted(summary).groupby(keys, sort=False, dropna=False)[own]
+    mean, measured = groups.mean().astype(float), groups.count()
+    texts = mean.map("{:.3g}".format)
+    texts = texts.mask(
+        measured.lt(groups.size(), axis=0), texts + " (n=" + measured.astype(str) + ")"
+    )
+    rows = texts.where(measured > 0).rename_axis(columns="mean of").stack().dropna()
+    table = rows.unstack("condition", sort=False).rename_axis(columns=None).reset_index()
+    return f"{text}\n\n{table.to_string(index=False, max_rows=max_rows, na_rep='')}"
 
 
 def overview(summary: pd.DataFrame) -> pd.DataFrame:
@@ -77,10 +82,12 @@ def overview(summary: pd.DataFrame) -> pd.DataFrame:
     """
     if summary.empty:
         return pd.DataFrame()
-    groups = summary.groupby(keys := cells(summary), sort=False)
+    groups = summary.groupby(keys := cells(summary), sort=False, dropna=False)
     table = groups.size().reset_index()[keys]
-    accuracy = counted(summary).groupby(keys)["accuracy"].agg(["median", "min", "max"])
-    accuracy = table.join(accuracy, on=keys).drop(columns=keys)
+    accuracy = (
+        counted(summary).groupby(keys, dropna=False)["accuracy"].agg(["median", "min", "max"])
+    )
+    accuracy = table.merge(accuracy.reset_index(), how="left").drop(columns=keys)
     kept = table.merge(criterion(summary), how="left").fillna({"subjects": 0, "reached": 0})
     table["accuracy: median (range)"] = [
         "{:.2f} ({:.2f}-{:.2f})".format(*row) for row in accuracy.to_numpy()

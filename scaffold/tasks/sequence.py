@@ -12,6 +12,7 @@ from scaffold.core.errors import InputError
 from scaffold.core.schedule import Phase, Schedule, Sleep, Trials, Wake, since_break
 from scaffold.core.settings.section import setting
 from scaffold.core.task import StreamTask, Task
+from scaffold.reading.cells import listed
 from scaffold.reading.options import Options
 from scaffold.reading.paths import find
 
@@ -112,7 +113,10 @@ class SequenceFile(Options, StreamTask):
             raise InputError("The sequence protocol needs --file, or in Python task.file or data=.")
         people = self._content.people
         if self.has_participants and number >= len(people):
-            raise InputError(f"Each participant is one subject, and there are {len(people)}.")
+            raise InputError(
+                f"Each participant is one subject, and there are {len(people)}. Lower --subjects "
+                "or run.first_subject."
+            )
         own = self.model_copy()
         own._content, own._person = None, people[number % len(people)]
         return own
@@ -151,7 +155,8 @@ class SequenceFile(Options, StreamTask):
         everybody = self._content.people
         people = everybody[subjects.start : subjects.stop] if self.has_participants else everybody
         if len(people) < len(everybody):
-            yield f"Only {len(people)} of the {len(everybody)} participants are run (--subjects)."
+            chosen = listed(person.name for person in people)
+            yield f"Of the {len(everybody)} participants, only these are run: {chosen}."
         yield from self._unscored(people)
         by_nights: dict[tuple[int, ...], list[str]] = {}
         for person in people:

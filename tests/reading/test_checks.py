@@ -71,6 +71,8 @@ FAULTS = {
     "a low code": ("times", LOG.assign(rt=LOG.rt.mask(LOG.trial == 7, 1)), {}),
     "padded": ("participants", LOG.assign(participant=np.where(LATER, "01", "1")), {}),
     "prefixed": ("participants", LOG.assign(participant=np.where(LATER, "sub-01", "1")), {}),
+    "accents": ("participants", LOG.assign(participant=np.where(LATER, "José L", "JoseL")), {}),
+    "errors first": ("order", LOG.sort_values([*PLACE, "correct"]).drop(columns="trial"), {}),
     "capitals": ("participants", LOG.assign(participant=np.where(LATER, "Ann", "ann")), {}),
     "a copied person": ("copies", pd.concat([LOG, LOG[:240].assign(participant=3)]), {}),
     "a half copy": ("copies", pd.concat([LOG, LOG[360:400]]), {}),

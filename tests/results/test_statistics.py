@@ -1,5 +1,7 @@
 """Statistics and calibration, against calculations by hand."""
 
+import io
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -74,6 +76,7 @@ def swept():
 @given(st.permutations(list(swept())))
 def test_groups_are_found_by_name_in_any_order_of_columns(columns):
     rows = swept()[columns]
+    rows.attrs["drawn"] = ["stdp.a_plus"]  # as a result's summary says
     assert statistics.cells(rows) == ["readout.rate", "learner", "condition", "phase"]
     assert statistics.paired_effect(rows).subjects.tolist() == [3, 3]
     alone = statistics.means(rows.query("condition == 'wake' and `readout.rate` == 0.5"))
@@ -205,3 +208,14 @@ def test_the_interval_of_paired_shares_covers_the_truth(gain, loss):
         chance = scipy.stats.multinomial.pmf(counts, 30, [gain, loss, 1 - gain - loss])
         covered += chance * (low <= gain - loss <= high)
     assert 0.95 <= covered < 0.995
+
+
+def test_groups_of_different_subjects_are_not_pooled():
+    drawn = {"counts.memory": "choice(0.5,0.9)"}
+    choices = {"learners": ["counts"], "conditions": ["wake"], "subjects": 6, "out": False}
+    rows = scaffold.sweep("mirror", {"counts.order": [1, 5]}, settings=drawn, **choices).summary
+    rows = rows.query("phase == 'retest' and (`counts.order` == 1) == (subject < 3)")
+    from_file = pd.read_csv(io.StringIO(rows.to_csv(index=False)))
+    named = rows.assign(run=np.where(rows.subject < 3, "a", "b")).drop(columns="counts.order")
+    for table in (rows, rows[rows.columns[::-1]], from_file, named):
+        assert statistics.means(table).subjects.tolist() == [3, 3]

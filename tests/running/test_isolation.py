@@ -11,6 +11,7 @@ from scaffold import InputError, Probe, Record, Schedule, Sleep, Wake
 from helpers import indifferent
 
 PAIRS = {"subjects": 2, "workers": 1, "engine": "fast"}
+UNSET = object()
 
 
 def answering(schedule, token):
@@ -47,8 +48,19 @@ class OfTheClass(scaffold.Learner):
         return answering(schedule, self.seen[0] - 1)
 
 
+class Mixin:
+    seen: ClassVar[list] = []
+
+
+class Mixed(Mixin, scaffold.Learner):
+    def learn(self, schedule, settings, subject, marker=UNSET):
+        self.seen.append(marker is UNSET)
+        return answering(schedule, len(self.seen) - self.seen[0])
+
+
 class Callable:
-    calls = -1
+    def __init__(self):
+        self.calls, self.library = -1, np
 
     def __call__(self, schedule, settings, subject):
         self.calls += 1
@@ -60,20 +72,33 @@ def with_default(schedule, settings, subject, seen=[]):  # noqa: B006
     return answering(schedule, len(seen) - 1)
 
 
-@pytest.mark.parametrize("learner", [Private, OfTheClass, Callable(), with_default])
-def test_each_job_starts_afresh(learner):
-    assert set(scaffold.run("nrt", learners=[learner], **PAIRS).trial_table().predicted) == {"1"}
+@pytest.mark.parametrize("learner", [Private, OfTheClass, Mixed, Callable(), with_default])
+def test_each_job_and_each_silent_guess_starts_afresh(learner, caplog):
+    trials = scaffold.run("nrt-human", learners=[learner], **PAIRS).trial_table()
+    assert set(trials.filter(regex="predicted|guess").stack().dropna()) == {"1"}
+    assert "Your code" not in caplog.text
 
 
-def test_a_variable_outside_is_pointed_out(caplog):
+@pytest.mark.parametrize("name", ["d.prime", "reached", "accuracy_low"])
+def test_a_measure_may_not_take_a_name_that_the_tables_use(name):
+    class Own(Growing):
+        def measure(self, trials, probes):
+            return {name: 1}
+
+    with pytest.raises(InputError, match="another name"):
+        scaffold.run(Own, learners=["counts"], **PAIRS)
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_variable_outside_is_pointed_out(caplog, workers):
     weights = np.zeros(3)
 
     def leaky(schedule, settings, subject):
-        weights[0] += 1
+        weights[0] += np.random.rand()
         return indifferent(schedule)
 
-    scaffold.run("nrt", learners=[leaky], **PAIRS)
-    assert "changed a variable outside" in caplog.text
+    scaffold.run("nrt", learners=[leaky], **PAIRS | {"workers": workers})
+    assert "changed a variable outside" in caplog.text and "global generator" in caplog.text
 
 
 def test_a_readout_changes_neither_the_spikes_nor_the_next_subject():
@@ -107,7 +132,8 @@ class Growing(scaffold.Task):
         return Schedule("abc", phases, cue=2)
 
     def measure(self, trials, probes):
-        return super().measure(trials, probes) | {"first_ten": trials["correct"][:10].mean()}
+        trials["correct"] = trials["correct"][:10]
+        return {"first_ten": trials["correct"].mean()}
 
 
 def test_a_task_starts_afresh_and_its_measures_and_probes_are_reported(tmp_path):
@@ -115,7 +141,7 @@ def test_a_task_starts_afresh_and_its_measures_and_probes_are_reported(tmp_path)
     result = scaffold.sweep(Growing, vary, learners=["counts"], out=tmp_path, **PAIRS)
     assert set(result.summary.trials) == {20}
     for text in (repr(result), (tmp_path / "statistics.csv").read_text()):
-        assert "first_ten" in text and "accuracy_rest_novel" in text
+        assert "first_ten" in text and "rest_novel_accuracy" in text
 
 
 @pytest.mark.parametrize(

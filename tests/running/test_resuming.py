@@ -254,3 +254,17 @@ def test_overwrite_discards_unfinished_jobs(caplog):
     Path("study/run.nc").unlink()
     scaffold.sweep(Constant, GAIN, overwrite=True, **READING)
     assert "Reusing" not in caplog.text
+
+
+def test_a_sweep_is_not_replaced_by_one_whose_jobs_now_fail():
+    def sweep(limit):
+        def fragile(schedule, settings, subject):
+            assert subject.number < limit
+            return Record([np.zeros((30, 2))])
+
+        return scaffold.sweep(Constant, {"task.criterion": [1]}, learners=[fragile], **QUICK)
+
+    whole = sweep(2).summary
+    with pytest.raises(InputError, match="left as it was"):
+        sweep(1)
+    assert scaffold.load("study").summary.equals(whole)

@@ -121,7 +121,7 @@ def test_the_whole_part_of_a_time_is_refused():
 @pytest.mark.compiled
 def test_code_that_only_brian2_runs_is_in_floats_too():
     rule = "w += 10**-3 * ((lag > 5 * ms) + (lag > 20 * ms)) * clip(1, 0, lag / (20 * ms))"
-    only_brian2 = {"brian2.potentiation": f"{rule} * int(rand() < 2)"}
+    only_brian2 = {"brian2.potentiation": f"half = rand() < 2; half *= 0.5; {rule} * 2 * half"}
     found = change(Brian2Engine, only_brian2 | {"brian2.threshold": "v >= 1000 * 10**-3"})
     expected = change(FastEngine, {"brian2.potentiation": rule})
     np.testing.assert_allclose(found, expected, atol=1e-12)
