@@ -25,6 +25,10 @@ class Asleep(Network):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         self.network.remove(self.spikes, self.intrusions)
+        # The reset only sets the trace of `with_traces`, which an intrusion must leave alone.
+        for part in self.cells.contained_objects:
+            if part.name.startswith(("cells_silent_crossing", "cells_above")):
+                part.active = False
 
 
 class Awake(Network):

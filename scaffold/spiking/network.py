@@ -53,6 +53,7 @@ may_spike_from : integer     # before this step, a threshold crossing is an intr
 forced_at : integer
 fired_at : integer           # -1 until it spikes
 intruded : boolean
+above : boolean              # it ended the last step at or above threshold
 watched : boolean (constant) # its voltage is recorded
 """
 
@@ -65,12 +66,13 @@ may_spike_from = onset * int(remembered) + period * int(silent or content >= 0 a
 forced_at = (onset + 1 + int(drive(event * dt, slot * assembly + member))) * int(remembered) - 1
 fired_at = -1
 intruded = silent
+above = False
 """
 
 SPIKE = "fired_at < 0 and ((({threshold}) and step >= may_spike_from) or step == forced_at)"
 INTRUSION = "({threshold}) and step < may_spike_from and not intruded"
 # An intrusion, or a crossing after the cell's one spike, is not transmitted but still resets it.
-SILENT_CROSSING = "({threshold}) and (step < may_spike_from or fired_at >= 0)"
+SILENT_CROSSING = "({threshold}) and not above and (step < may_spike_from or fired_at >= 0)"
 
 
 @b2.implementation(
@@ -140,6 +142,7 @@ class Network:
         if reset:
             cells.set_event_schedule("silent_crossing", when="thresholds")
             cells.run_on_event("silent_crossing", reset)
+            cells.run_regularly(f"above = {threshold}", when="end", name="cells_above")
         shape = (code.slots, len(code.keys), code.assembly)
         cells.slot, cells.kind, cells.member = np.unravel_index(np.arange(code.cells), shape)
 

@@ -145,3 +145,17 @@ def test_equations_with_no_exact_solution_name_the_method():
     cell = "dv/dt = (exp(v) + I_lat + I_pace) / tau_membrane : 1\nI_lat : 1\nI_pace : 1"
     with pytest.raises(scaffold.InputError, match=r"brian2\.method|compiler"):
         scaffold.run("nrt", settings={"brian2.equations": cell}, subjects=1, workers=1)
+
+
+@pytest.mark.slow
+@pytest.mark.compiled
+def test_a_cell_that_stays_above_threshold_is_reset_once():
+    equations = settings_for("nrt").brian2.equations + "resets : 1"
+    chosen = {"brian2.equations": equations, "brian2.reset": "resets += 1"}
+    settings = settings_for("nrt", {"hippocampus.assembly": 3} | chosen)
+    engine = Brian2Engine(CODE, settings)
+    engine.weights = 2.0 * CODE.lateral()
+    plan = make_plan(np.zeros((1, 4), int), settings, np.random.default_rng(0), asleep=True)
+    crossings = np.bincount(engine.play(plan, intrusions=True).cell, minlength=CODE.cells)
+    assert (engine._state["cells", "resets"] >= 1).sum() == (crossings > 0).sum() > 12
+    assert (engine._state["cells", "resets"] <= crossings).all()
