@@ -27,7 +27,7 @@ FIRST_RUN = "run nrt --engine fast"  # timed with an empty cache of kernels, and
 PARTS = {
     "Engine": ["scaffold.spiking.engines.fast:FastEngine.play"],
     "Planning": ["scaffold.spiking.plan:make_plan", "scaffold.spiking.session:make_plan"],
-    "Readout": ["scaffold.spiking.readout:Tempotrons.respond"],
+    "Readout": ["scaffold.spiking.readout.base:Tempotrons.respond"],
     "Initial weights": ["scaffold.spiking.brain:Brain.__init__"],
     "Figures": ["scaffold.plots:save_figures"],
 }

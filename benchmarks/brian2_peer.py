@@ -9,10 +9,10 @@ from benchmarks.timing import cpu_seconds
 from benchmarks.workloads import Work
 from scaffold.core.schedule import Array
 from scaffold.core.settings.shared import Settings
-from scaffold.spiking import rules
 from scaffold.spiking.engines.standalone import Build
 from scaffold.spiking.network import Network
 from scaffold.spiking.plan import Plan
+from scaffold.spiking.plasticity import rules
 
 REPEATS = 3
 LONG_SECONDS = 2  # such a run is steady enough to time once

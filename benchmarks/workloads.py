@@ -12,7 +12,7 @@ from scaffold.core.settings.shared import Settings
 from scaffold.spiking.brain import Brain
 from scaffold.spiking.code import FREE, Code
 from scaffold.spiking.plan import BLOCK, Plan, make_plan
-from scaffold.spiking.readout import Tempotrons
+from scaffold.spiking.readout.base import Tempotrons
 
 EVENTS = BLOCK
 MOST_SLEPT = 120_000

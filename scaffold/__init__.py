@@ -17,26 +17,25 @@ if TYPE_CHECKING:
     from scaffold.core.task import StreamTask, Task
     from scaffold.results.fit import Fit
     from scaffold.results.result import Result
-    from scaffold.spiking.export import to_neo
     from scaffold.spiking.learner import Spiking
-    from scaffold.spiking.readout import Readout
-    from scaffold.spiking.tempotron import Patterns, Tempotron
+    from scaffold.spiking.readout.base import Readout
+    from scaffold.spiking.readout.tempotron import Patterns, Tempotron
+    from scaffold.spiking.recording.export import to_neo
 
 __version__ = "0.3.0.dev0"
 
 _HOMES = {
-    "api": ("fit", "load", "prepare", "run", "settings", "sweep"),
+    "api": ("Result", "fit", "load", "prepare", "run", "settings", "sweep"),
     "core.errors": ("InputError",),
     "core.learner": ("Cost", "Learner"),
     "core.schedule": ("Probe", "Record", "Schedule", "Sleep", "Wake"),
     "core.settings.section": ("setting",),
     "core.task": ("StreamTask", "Task"),
     "results.fit": ("Fit",),
-    "results.result": ("Result",),
-    "spiking.export": ("to_neo",),
+    "spiking.recording.export": ("to_neo",),
     "spiking.learner": ("Spiking",),
-    "spiking.readout": ("Readout",),
-    "spiking.tempotron": ("Patterns", "Tempotron"),
+    "spiking.readout.base": ("Readout",),
+    "spiking.readout.tempotron": ("Patterns", "Tempotron"),
 }
 __all__ = ["plots", "statistics", *(name for names in _HOMES.values() for name in names)]
 

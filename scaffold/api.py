@@ -8,19 +8,19 @@ from typing import Any
 import pandas as pd
 
 from scaffold.builtin import LEARNERS
-from scaffold.choices import AnyLearner, Choices, Protocol, gather
+from scaffold.choices import AnyLearner, Choices, Protocol, build_request
 from scaffold.core.errors import InputError
 from scaffold.core.learner import Learner
 from scaffold.core.settings.schema import allowed, source
 from scaffold.core.settings.section import Flat
 from scaffold.core.settings.tables import Table
-from scaffold.fitting.conduct import conduct_fit
+from scaffold.fitting.execution import run_fit
 from scaffold.fitting.problem import Problem
 from scaffold.fitting.targets import read_targets
 from scaffold.results.fit import Fit
 from scaffold.results.result import Result
 from scaffold.running.checks import review
-from scaffold.running.conduct import conduct
+from scaffold.running.execution import run_experiment
 from scaffold.running.executors import forecast
 from scaffold.running.experiment import Experiment
 from scaffold.running.provenance import changes_since
@@ -66,10 +66,10 @@ def run(
         >>> result.summary
     """
     cohort: Flat = {"conditions": conditions, "subjects": subjects, "seed": seed, "engine": engine}
-    choices = gather(protocol, None, learners, model, settings, data=data, **cohort)
+    choices = build_request(protocol, None, learners, model, settings, data=data, **cohort)
     if varied := choices.request.varied:
         raise InputError(f"These settings vary {', '.join(varied)}: use sweep, not run.")
-    return conduct(checked(choices), out, overwrite, workers)
+    return run_experiment(checked(choices), out, overwrite, workers)
 
 
 def sweep(
@@ -118,7 +118,7 @@ def sweep(
         >>> scaffold.sweep("mirror", ranges=ranges, points=64).sensitivity
     """
     cohort: Flat = {"conditions": conditions, "subjects": subjects, "seed": seed, "engine": engine}
-    choices = gather(
+    choices = build_request(
         protocol,
         vary,
         learners,
@@ -131,7 +131,7 @@ def sweep(
         data=data,
         **cohort,
     )
-    return conduct(checked_sweep(choices, scheduler), out, overwrite, workers, scheduler)
+    return run_experiment(checked_sweep(choices, scheduler), out, overwrite, workers, scheduler)
 
 
 def fit(
@@ -174,11 +174,11 @@ def fit(
     """
     cohort: Flat = {"conditions": conditions, "subjects": subjects, "seed": seed, "engine": engine}
     targets = None if target is None else read_targets(target)
-    request, explicit, _ = gather(
+    request, explicit, _ = build_request(
         protocol, None, learners, model, settings, ranges, data=data, **cohort
     )
     problem = Problem(request, explicit, targets, budget, local=scheduler is None)
-    return conduct_fit(problem, out, overwrite, workers, scheduler)
+    return run_fit(problem, out, overwrite, workers, scheduler)
 
 
 def prepare(
@@ -204,7 +204,7 @@ def prepare(
         >>> print(scaffold.prepare("nrt", {"sleep.compression": "log:5:640:20"}))
     """
     cohort: Flat = {"conditions": conditions, "subjects": subjects, "seed": seed, "engine": engine}
-    choices = gather(
+    choices = build_request(
         protocol,
         vary,
         learners,
@@ -248,7 +248,7 @@ def settings(
     Example:
         >>> scaffold.settings("nrt").filter(like="stdp.", axis=0)
     """
-    request = gather(protocol, None, learners, model, settings, data=data).request
+    request = build_request(protocol, None, learners, model, settings, data=data).request
     values = request.settings(next(iter(request.learners)), request.points[0]).by_key
     rows = []
     for key, value in (values | request.drawn).items():

@@ -27,7 +27,7 @@ class Choices(NamedTuple):
     provenance: Flat  # of the model file, if a run saved it
 
 
-def gather(
+def build_request(
     protocol: Protocol,
     vary: Mapping[str, Any] | None = None,
     learners: Iterable[AnyLearner] | AnyLearner | None = None,

@@ -5,7 +5,7 @@ import pandas as pd
 
 import scaffold
 from protocols.common import retest, write
-from scaffold.spiking.readout import Role, Tempotrons
+from scaffold.spiking.readout.base import Role, Tempotrons
 
 ARMS = {  # model, settings
     "20,000 tokens": (None, {}),

@@ -102,22 +102,24 @@ def sweep(
 ) -> None:
     """Run a protocol over a grid, ranges or a design. The same command resumes or extends it."""
     from scaffold import api
-    from scaffold.choices import gather
-    from scaffold.running.conduct import conduct
+    from scaffold.choices import build_request
+    from scaffold.running.execution import run_experiment
 
     sampled: dict[str, Any] = {
         "ranges": assignments("--range", ranges),
         "points": points,
         "indices": indices,
     }
-    choices = gather(protocol, assignments("--vary", vary), design=design, **sampled, **chosen)
+    choices = build_request(
+        protocol, assignments("--vary", vary), design=design, **sampled, **chosen
+    )
     if dry_run:
         print(api.dry_run(choices, workers, scheduler))
         return
     experiment = api.checked_sweep(choices, scheduler)
     if experiment.request.sampling:
         print(str(experiment).partition("\n")[0], flush=True)
-    result = conduct(experiment, out or True, overwrite, workers, scheduler)
+    result = run_experiment(experiment, out or True, overwrite, workers, scheduler)
     print(_sweep_table(result))
     for failure in result.failures.head(10).to_dict("records"):
         print("Failed:", ", ".join(f"{k} = {v}" for k, v in failure.items()), file=sys.stderr)
@@ -182,10 +184,10 @@ def plot(
 @with_choices
 def settings(protocol: Protocol, chosen: dict[str, Any]) -> None:
     """Print every setting as TOML, with its meaning and whose value it is."""
-    from scaffold.choices import gather
+    from scaffold.choices import build_request
     from scaffold.running.provenance import settings_toml
 
-    print(settings_toml(gather(protocol, **chosen).request), end="")
+    print(settings_toml(build_request(protocol, **chosen).request), end="")
 
 
 app.add_typer(audio, name="audio")

@@ -16,6 +16,10 @@ from scaffold.core.task import Task
 type Learn = Callable[[Schedule, Settings, Subject], Record]
 type Case = tuple[Schedule, Settings]
 
+# For a group that learners record, such as `assemblies`: what makes a view of a result from it.
+# It serves any learner that has the group, even one whose class a loaded result does not know.
+VIEWS: dict[str, Callable[[Any], Any]] = {}
+
 
 class Cost(NamedTuple):
     """What one subject takes, roughly, on one core of a recent desktop.

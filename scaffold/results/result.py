@@ -13,7 +13,7 @@ import xarray as xr
 
 from scaffold import statistics
 from scaffold.core.errors import InputError, unknown
-from scaffold.core.learner import Learner
+from scaffold.core.learner import VIEWS, Learner
 from scaffold.results import predictions, storage, tables
 from scaffold.statistics import sensitivity
 
@@ -305,9 +305,7 @@ class Result:
         return [tuple(node.path.split("/")[1:]) for node in nodes]
 
     def _recordings(self) -> Any:
-        from scaffold.spiking.views import Recordings  # for the two shortcuts above
-
-        return Recordings(self)
+        return VIEWS["assemblies"](self)
 
 
 def _one(kind: str, name: str | None, present: Iterable[str]) -> str:

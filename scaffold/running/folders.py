@@ -45,7 +45,7 @@ def default_folder(experiment: Experiment, runner: Runner) -> Path:
 
 
 @contextmanager
-def claim(
+def open_folder(
     folder: Path, experiment: Experiment, runner: Runner, overwrite: bool
 ) -> Iterator[Journal]:
     """The folder's journal. A sweep keeps it; a run removes it once all is done and saved."""

@@ -10,12 +10,14 @@ import numpy as np
 from scaffold.core.schedule import Record, Schedule, Sleep, Wake
 from scaffold.core.seeds import Subject
 from scaffold.core.settings.shared import Settings
-from scaffold.spiking import memories, rules, saved
 from scaffold.spiking.code import Code
 from scaffold.spiking.engines.fast import FastEngine
 from scaffold.spiking.plan import BLOCK, Engine, Plan, downscaling, night_plans, pieces
-from scaffold.spiking.readout import Readout
-from scaffold.spiking.recorder import Recorder
+from scaffold.spiking.plasticity import rules
+from scaffold.spiking.readout.base import Readout
+from scaffold.spiking.recording import saved
+from scaffold.spiking.recording.recorder import Recorder
+from scaffold.spiking.replay import memories
 from scaffold.spiking.session import Session
 
 
@@ -35,7 +37,9 @@ class Brain:
     ) -> None:
         self.schedule, self.settings, self.subject = schedule, settings, subject
         code, cell = Code.of(schedule, settings), settings.hippocampus
-        earlier = saved.Earlier(cell.start_from, code, subject.number) if cell.start_from else None
+        earlier = (
+            saved.SavedSubject(cell.start_from, code, subject.number) if cell.start_from else None
+        )
         self.code = code = code.with_keys(earlier.keys) if earlier else code
         # Without context, each token has its cells from the start.
         met = np.isin(code.keys, earlier.keys if earlier else []) | (code.context == 0)

@@ -7,7 +7,6 @@ from scaffold.core.errors import InputError
 from scaffold.core.schedule import Schedule
 from scaffold.core.settings.section import Flat, without
 from scaffold.core.settings.shared import Settings
-from scaffold.spiking import memories, rules, saved
 from scaffold.spiking.code import Code
 from scaffold.spiking.defaults import (
     AFFORDABLE_CELLS,
@@ -15,7 +14,10 @@ from scaffold.spiking.defaults import (
     has_reaction_times,
 )
 from scaffold.spiking.plan import fine_enough, timing
-from scaffold.spiking.readout import check_window
+from scaffold.spiking.plasticity import rules
+from scaffold.spiking.readout.base import check_window
+from scaffold.spiking.recording import saved
+from scaffold.spiking.replay import memories
 from scaffold.tasks.sequence import SequenceFile
 
 MAX_CELLS = 20_000
@@ -76,7 +78,7 @@ def check(schedule: Schedule, settings: Settings) -> None:
         memories.stored(schedule, code, schedule.nights[0], settings)
     if source := settings.hippocampus.start_from:
         for subject in {settings.run.subject_numbers[0], settings.run.subject_numbers[-1]}:
-            saved.Earlier(source, code, subject)
+            saved.SavedSubject(source, code, subject)
 
 
 def in_effect(values: Flat, schedule: Schedule, settings: Settings) -> Flat:

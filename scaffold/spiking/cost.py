@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from scaffold.core.learner import Case, Cost
 from scaffold.core.schedule import Schedule, Wake
 from scaffold.core.settings.shared import Settings
-from scaffold.spiking import rules
 from scaffold.spiking.code import Code
 from scaffold.spiking.engines.compiler import has_compiler, require_compiler
 from scaffold.spiking.engines.fast import refuse_changed_model
 from scaffold.spiking.plan import downscaling, timing
-from scaffold.spiking.readout import VOLTAGE_SAMPLES
+from scaffold.spiking.plasticity import rules
+from scaffold.spiking.readout.base import VOLTAGE_SAMPLES
 
 COMPILE_SECONDS = 20
 BRIAN2_SECONDS = 70  # `auto` takes Brian2 for a run that needs no more than this on one core

@@ -3,16 +3,17 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
-from scaffold.core.learner import Case, Cost, Learner
+from scaffold.core.learner import VIEWS, Case, Cost, Learner
 from scaffold.core.schedule import Details, Record, Schedule
 from scaffold.core.seeds import Subject
 from scaffold.core.settings.section import Flat, Section, without
 from scaffold.core.settings.shared import Settings
 from scaffold.core.task import Task
-from scaffold.spiking import checks, cost, defaults, saved
+from scaffold.spiking import checks, cost, defaults
 from scaffold.spiking.brain import Brain
 from scaffold.spiking.plan import time_step
-from scaffold.spiking.readout import Readout, Tempotrons
+from scaffold.spiking.readout.base import Readout, Tempotrons
+from scaffold.spiking.recording import saved
 from scaffold.spiking.settings import (
     Brian2,
     Clock,
@@ -93,16 +94,22 @@ class Spiking(Learner):
             }
         }
 
-    # The last two need xarray and matplotlib, which workers otherwise skip.
-
     @classmethod
     def view(cls, result: Any) -> Any:
-        from scaffold.spiking.views import Recordings
-
-        return Recordings(result, cls.name)
+        return _recordings(result, cls.name)
 
     @classmethod
     def figures(cls, result: Any) -> dict[str, Callable[[Any], Any]]:
-        from scaffold.spiking.figures import standard
+        from scaffold.spiking.figures import standard  # workers need no Matplotlib
 
         return standard(cls.view(result))
+
+
+def _recordings(result: Any, learner: str | None = None) -> Any:
+    """Return the view of a learner's weights and spikes; by default the first that has any."""
+    from scaffold.spiking.recording.views import Recordings  # workers need no xarray
+
+    return Recordings(result, learner)
+
+
+VIEWS["assemblies"] = _recordings

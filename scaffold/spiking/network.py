@@ -15,11 +15,11 @@ import numpy as np
 from scaffold.core.errors import InputError
 from scaffold.core.schedule import Array
 from scaffold.core.settings.shared import Settings
-from scaffold.spiking import rules, synapses
 from scaffold.spiking.code import Code
 from scaffold.spiking.engines.importing import b2, word_substitute
-from scaffold.spiking.expressions import with_float_powers
 from scaffold.spiking.plan import BLOCK, Plan, timing
+from scaffold.spiking.plasticity import rules, synapses
+from scaffold.spiking.plasticity.expressions import with_float_powers
 from scaffold.spiking.psp import unit_current
 from scaffold.spiking.settings import Brian2
 

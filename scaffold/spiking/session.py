@@ -8,11 +8,12 @@ import numpy as np
 
 from scaffold.core.schedule import Array, Probe, Trials, Wake
 from scaffold.core.scoring import sole
-from scaffold.spiking import memories, rules
 from scaffold.spiking.code import FREE, Code
 from scaffold.spiking.plan import BLOCK, Plan, Spikes, interleaved, make_plan, pieces
-from scaffold.spiking.readout import Events, Role
-from scaffold.spiking.tempotron import Patterns
+from scaffold.spiking.plasticity import rules
+from scaffold.spiking.readout.base import Events, Role
+from scaffold.spiking.readout.tempotron import Patterns
+from scaffold.spiking.replay import memories
 
 if TYPE_CHECKING:
     from scaffold.spiking.brain import Brain

@@ -104,7 +104,7 @@ def test_an_interrupted_larger_sweep_leaves_the_first_in_force(monkeypatch, capl
 
     first = scaffold.sweep("nrt", ORDER, out="out", **QUICK)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("scaffold.running.conduct.assemble", interrupt)
+        patch.setattr("scaffold.running.execution.assemble", interrupt)
         scaffold.sweep("nrt", {"counts.order": [1, 2, 3]}, out="out", **QUICK)
     assert scaffold.sweep("nrt", ORDER, out="out", **QUICK).summary.equals(first.summary)
     assert "8 finished jobs; 0 are left" in caplog.text
@@ -239,13 +239,13 @@ def test_without_locks_a_run_is_saved_and_replaces_no_other(monkeypatch):
         raise OSError(errno.ENOLCK, "No locks available")
 
     def meanwhile(*arguments):
-        monkeypatch.setattr("scaffold.running.conduct.assemble", assemble)
+        monkeypatch.setattr("scaffold.running.execution.assemble", assemble)
         scaffold.run("mirror", out="other", **QUICK)
         return assemble(*arguments)
 
     monkeypatch.setattr("fcntl.flock", no_locks)
     assert scaffold.run("nrt", out="out", **QUICK).summary.equals(scaffold.load("out").summary)
-    monkeypatch.setattr("scaffold.running.conduct.assemble", meanwhile)
+    monkeypatch.setattr("scaffold.running.execution.assemble", meanwhile)
     with pytest.raises(InputError, match="another result"):
         scaffold.run("nrt", out="other", **QUICK)
     assert scaffold.load("other").protocol == "mirror"

@@ -9,11 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import scaffold
-from scaffold.spiking import rules
 from scaffold.spiking.code import Code
 from scaffold.spiking.engines.fast import FastEngine
 from scaffold.spiking.engines.standalone import Brian2Engine
 from scaffold.spiking.plan import make_plan
+from scaffold.spiking.plasticity import rules
 
 from helpers import settings_for
 
@@ -152,10 +152,11 @@ def test_equations_with_no_exact_solution_name_the_method():
 def test_a_cell_that_stays_above_threshold_is_reset_once():
     equations = settings_for("nrt").brian2.equations + "resets : 1"
     chosen = {"brian2.equations": equations, "brian2.reset": "resets += 1"}
+    chosen["brian2.threshold"] = "v > -1"  # always true
     settings = settings_for("nrt", {"hippocampus.assembly": 3} | chosen)
     engine = Brian2Engine(CODE, settings)
     engine.weights = 2.0 * CODE.lateral()
     plan = make_plan(np.zeros((1, 4), int), settings, np.random.default_rng(0), asleep=True)
     crossings = np.bincount(engine.play(plan, intrusions=True).cell, minlength=CODE.cells)
-    assert (engine._state["cells", "resets"] >= 1).sum() == (crossings > 0).sum() > 12
-    assert (engine._state["cells", "resets"] <= crossings).all()
+    assert set(crossings) == {1, 2}  # a remembered cell intrudes, then spikes when its slot begins
+    assert engine._state["cells", "resets"].tolist() == crossings.tolist()

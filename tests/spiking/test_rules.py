@@ -8,13 +8,13 @@ import pytest
 
 import scaffold
 from scaffold import InputError
-from scaffold.spiking import rules
 from scaffold.spiking.code import Code
 from scaffold.spiking.engines import tabulating
 from scaffold.spiking.engines.fast import FastEngine
 from scaffold.spiking.engines.importing import b2
 from scaffold.spiking.plan import make_plan
-from scaffold.spiking.synapses import at_rest, gated
+from scaffold.spiking.plasticity import rules
+from scaffold.spiking.plasticity.synapses import at_rest, gated
 
 from helpers import settings_for
 

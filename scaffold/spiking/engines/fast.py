@@ -11,13 +11,13 @@ from scaffold.core import lanes
 from scaffold.core.errors import InputError
 from scaffold.core.schedule import Array
 from scaffold.core.settings.shared import Settings
-from scaffold.spiking import rules
 from scaffold.spiking.code import Code
 from scaffold.spiking.engines import skipping
 from scaffold.spiking.engines.learning import bound_all_weights, transpose
 from scaffold.spiking.engines.state import Synapses, Tables, Work
 from scaffold.spiking.engines.tabulating import tabulate
 from scaffold.spiking.plan import NEVER, Plan, Spikes
+from scaffold.spiking.plasticity import rules
 from scaffold.spiking.psp import psp, unit_current
 from scaffold.spiking.settings import Hippocampus, Stdp
 

@@ -16,13 +16,13 @@ from loky import cpu_count
 from scaffold.core.errors import InputError
 from scaffold.core.schedule import Array
 from scaffold.core.settings.shared import Settings
-from scaffold.spiking import rules
 from scaffold.spiking.code import Code
 from scaffold.spiking.engines.compiler import compile_once, make_command
 from scaffold.spiking.engines.importing import CPPStandaloneDevice, b2, reset_device
 from scaffold.spiking.network import Network, equal_to_membrane
 from scaffold.spiking.plan import BLOCK, MAX_STEPS, Plan, Spikes
-from scaffold.spiking.synapses import state_variables
+from scaffold.spiking.plasticity import rules
+from scaffold.spiking.plasticity.synapses import state_variables
 
 PREFERENCES = {"core.stop_on_keyboard_interrupt": False}
 # Of the user's preferences, only those count that say where the tools are.

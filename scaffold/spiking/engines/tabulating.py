@@ -14,9 +14,9 @@ from numba import cfunc, njit, types
 
 from scaffold.core.lanes import DOUBLE_LANES
 from scaffold.core.schedule import Array
-from scaffold.spiking import rules
 from scaffold.spiking.engines.state import INNER, Rule
-from scaffold.spiking.rules import LARGEST
+from scaffold.spiking.plasticity import rules
+from scaffold.spiking.plasticity.rules import LARGEST
 
 TINY = 1e-150  # zeroed, because subnormal numbers are slow
 

@@ -9,7 +9,7 @@ from typing import Any
 from scaffold.spiking.figures.decisions import MAX_LAGS, decision_times, overview
 from scaffold.spiking.figures.matrices import along_sweep, animate, night, strip, weights
 from scaffold.spiking.figures.replay import membrane, raster, voltages
-from scaffold.spiking.views import Recordings
+from scaffold.spiking.recording.views import Recordings
 
 __all__ = [
     "along_sweep",

@@ -11,7 +11,7 @@ from scaffold.plots.style import axes, canvas, legend_beside, styled
 from scaffold.results.result import Result
 from scaffold.spiking.figures import matrices
 from scaffold.spiking.figures.replay import mark_cue, raster, stages, voltages
-from scaffold.spiking.views import Recordings
+from scaffold.spiking.recording.views import Recordings
 
 MAX_LAGS = 8
 

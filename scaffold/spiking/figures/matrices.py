@@ -15,8 +15,8 @@ from scaffold.core.errors import InputError
 from scaffold.plots.labels import all_short, setting_label, short
 from scaffold.plots.style import axes, canvas, styled
 from scaffold.results.result import Result
-from scaffold.spiking.grouping import Grouping
-from scaffold.spiking.views import Level, Recordings
+from scaffold.spiking.recording.grouping import Grouping
+from scaffold.spiking.recording.views import Level, Recordings
 
 MAX_PIXELS = 700  # a side; larger matrices are pooled
 SMALLEST_FONT, LARGEST_FONT = 4.5, 7  # of an item's label, in points

@@ -14,7 +14,7 @@ from scaffold.core.settings.section import flatten
 from scaffold.plots.labels import short
 from scaffold.plots.style import PALETTE, axes, legend_beside, styled
 from scaffold.results.result import Result, Who
-from scaffold.spiking.views import Recordings
+from scaffold.spiking.recording.views import Recordings
 
 MAX_LEGEND = len(PALETTE)
 

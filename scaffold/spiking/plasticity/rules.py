@@ -12,7 +12,12 @@ import numpy as np
 
 from scaffold.core.errors import InputError
 from scaffold.core.settings.shared import Settings
-from scaffold.spiking.expressions import SMOOTH, NeedsBrian2, as_one_expression, in_floats
+from scaffold.spiking.plasticity.expressions import (
+    SMOOTH,
+    NeedsBrian2,
+    as_one_expression,
+    in_floats,
+)
 from scaffold.spiking.settings import Brian2, Hippocampus, Stdp
 
 RULES = ("potentiation", "depression", "post_before_pre")

@@ -13,10 +13,10 @@ from scaffold.spiking.code import Code, items_of
 
 if TYPE_CHECKING:
     from scaffold.results.result import Result
-    from scaffold.spiking.views import Recordings
+    from scaffold.spiking.recording.views import Recordings
 
 
-class Earlier:
+class SavedSubject:
     """One subject of a saved run. `source` is FOLDER[#[LEARNER/]CONDITION]; by default sleep."""
 
     def __init__(self, source: str, code: Code, subject: int) -> None:
@@ -62,7 +62,9 @@ def fingerprint(source: str) -> dict[str, str]:
 
 
 def _open(source: str) -> tuple[Recordings, str]:
-    from scaffold.spiking.views import Recordings  # needs xarray, which workers otherwise skip
+    from scaffold.spiking.recording.views import (
+        Recordings,  # needs xarray, which workers otherwise skip
+    )
 
     folder, _, which = source.partition("#")
     learner, _, condition = which.rpartition("/")

@@ -1,9 +1,9 @@
 """The code of the lateral synapses in the Brian2 network: where the user's rules apply."""
 
 from scaffold.core.errors import InputError
-from scaffold.spiking import rules
 from scaffold.spiking.engines.importing import b2
-from scaffold.spiking.expressions import in_floats
+from scaffold.spiking.plasticity import rules
+from scaffold.spiking.plasticity.expressions import in_floats
 from scaffold.spiking.settings import Brian2
 
 # For each rule: the side that spikes first, the side that then sets it off, and who is paired.

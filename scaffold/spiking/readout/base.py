@@ -12,7 +12,7 @@ from scaffold.core.settings.section import Flat, under
 from scaffold.core.settings.shared import Settings
 from scaffold.spiking.code import Code
 from scaffold.spiking.plan import timing
-from scaffold.spiking.tempotron import THRESHOLD, Patterns, Tempotron
+from scaffold.spiking.readout.tempotron import THRESHOLD, Patterns, Tempotron
 
 VOLTAGE_SAMPLES = 400
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from scaffold.core.errors import InputError
 from scaffold.results.result import Result, Who
-from scaffold.spiking.views import Recordings
+from scaffold.spiking.recording.views import Recordings
 
 
 def to_neo(result: Result, condition: str = "sleep", subject: Who = "first") -> Any:

@@ -18,7 +18,7 @@ from scaffold.fitting.problem import Problem
 from scaffold.fitting.simulation import Simulator, summary_of
 from scaffold.results import storage
 from scaffold.results.fit import FILES, Fit
-from scaffold.running.conduct import progress_bar
+from scaffold.running.execution import progress_bar
 from scaffold.running.executors import Workers
 from scaffold.running.folders import RUNS, locked, occupied
 from scaffold.running.request import Request
@@ -28,7 +28,7 @@ from scaffold.running.users_code import versions
 log = logging.getLogger("scaffold")
 
 
-def conduct_fit(
+def run_fit(
     problem: Problem, out: str | Path | bool, overwrite: bool, workers: int | None, scheduler: Any
 ) -> Fit:
     """Search for the best settings, and save the fit unless `out` is False."""

@@ -13,14 +13,14 @@ from scaffold.results.result import Result
 from scaffold.running.assemble import assemble
 from scaffold.running.executors import Workers
 from scaffold.running.experiment import Experiment
-from scaffold.running.folders import claim, default_folder, refuse_loss_to_failures
+from scaffold.running.folders import default_folder, open_folder, refuse_loss_to_failures
 from scaffold.running.job import Outcome
 from scaffold.running.runner import Runner
 
 log = logging.getLogger("scaffold")
 
 
-def conduct(
+def run_experiment(
     experiment: Experiment,
     out: str | Path | bool | None,
     overwrite: bool,
@@ -34,7 +34,7 @@ def conduct(
             return assemble(experiment, outcomes(experiment, runner))
         folder = default_folder(experiment, runner) if out is True else Path(out).expanduser()
         before = storage.stamp(folder)
-        with claim(folder.absolute(), experiment, runner, overwrite) as runner.journal:
+        with open_folder(folder.absolute(), experiment, runner, overwrite) as runner.journal:
             result = assemble(experiment, outcomes(experiment, runner))
             if not overwrite:
                 refuse_loss_to_failures(folder, result)

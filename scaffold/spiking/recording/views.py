@@ -8,8 +8,8 @@ import xarray as xr
 
 from scaffold.core.errors import InputError, unknown
 from scaffold.results.result import Result, Who
-from scaffold.spiking import grouping
-from scaffold.spiking.grouping import Grouping
+from scaffold.spiking.recording import grouping
+from scaffold.spiking.recording.grouping import Grouping
 
 type Level = Literal["assembly", "cell", "item", "lag"]
 LEVELS = get_args(Level.__value__)

@@ -8,8 +8,8 @@ from scaffold.core.schedule import Array, Details
 from scaffold.core.seeds import Subject
 from scaffold.core.settings.shared import Settings
 from scaffold.spiking.code import Code
-from scaffold.spiking.memories import Stored
 from scaffold.spiking.plan import BLOCK, Engine, Plan, Spikes, slot_length, timing
+from scaffold.spiking.replay.memories import Stored
 
 
 class Recorder:

@@ -1,0 +1,1 @@
+"""The prefrontal readout, which turns the spikes of wake replay into predictions."""
