@@ -26,7 +26,7 @@ COMMANDS = [
 FIRST_RUN = "run nrt --engine fast"  # timed with an empty cache of kernels, and then again
 PARTS = {
     "Engine": ["scaffold.spiking.engines.fast:FastEngine.play"],
-    "Planning": ["scaffold.spiking.plan:make_plan", "scaffold.spiking.session:make_plan"],
+    "Planning": ["scaffold.spiking.replay.night:make_plan", "scaffold.spiking.session:make_plan"],
     "Readout": ["scaffold.spiking.readout.base:Tempotrons.respond"],
     "Initial weights": ["scaffold.spiking.brain:Brain.__init__"],
     "Figures": ["scaffold.plots:save_figures"],
@@ -53,7 +53,6 @@ def instrumented(report: str, arguments: Sequence[str]) -> None:
 
     from scaffold.cli import main as command
 
-    resolve_name("scaffold.spiking.brain")  # before `make_plan` is replaced, so it counts once
     for part, paths in PARTS.items():
         for path in paths:
             owner, name = path.rsplit("." if "." in path.partition(":")[2] else ":", 1)

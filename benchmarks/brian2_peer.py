@@ -80,7 +80,7 @@ def run(work: Work) -> tuple[float, Array]:
     def timed(events: Plan) -> tuple[float, Array]:
         inputs = model.inputs(events, settings) | {model.synapses.w: weights[code.lateral()]}
         start = cpu_seconds()
-        with build.run(inputs, len(events) * events.steps) as read:
+        with build.run(inputs, events.bounds[-1]) as read:
             seconds = cpu_seconds() - start
             if plan.asleep:
                 return seconds, read(model.synapses, "w")

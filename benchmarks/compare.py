@@ -28,7 +28,7 @@ def ours(work: Work) -> tuple[float, Array]:
         start = cpu_seconds()
         spikes = engine.play(plan)
         times.append(cpu_seconds() - start)
-    steps = spikes.event.astype(np.int64) * plan.steps + spikes.step
+    steps = plan.bounds[spikes.event] + spikes.step
     output = engine.weights[code.lateral()] if plan.asleep else np.array([steps, spikes.cell])
     return float(np.median(times)), output
 

@@ -13,6 +13,7 @@ from scaffold.spiking.brain import Brain
 from scaffold.spiking.code import FREE, Code
 from scaffold.spiking.plan import BLOCK, Plan, make_plan
 from scaffold.spiking.readout.base import Tempotrons
+from scaffold.spiking.replay.source import Scripted
 
 EVENTS = BLOCK
 MOST_SLEPT = 120_000
@@ -41,7 +42,8 @@ class Workload:
         if not self.asleep:
             plan.kinds[:, -1] = FREE
             plan = make_plan(plan.kinds, after.settings, np.random.default_rng(0), asleep=False)
-        return Work(after.settings, after.code, before.hippocampus.weights * self.gain, plan)
+        weights = before.circuit.hippocampus.weights * self.gain
+        return Work(after.settings, after.circuit.code, weights, plan)
 
     def _brain(self, replays: int) -> Brain:
         """Subject 0, after its first day."""
@@ -49,9 +51,9 @@ class Workload:
         choices = {"conditions": ["sleep"], "subjects": 1, "engine": "fast"}
         job = scaffold.prepare(self.protocol, settings=settings, **choices).entries[0].job
         schedule = job.settings.task.schedule(job.subject.rng("stimuli"))
-        brain = Brain(schedule, job.settings, job.subject, Tempotrons)
-        brain.experience.append(schedule.phases[0])
-        brain.recruits.met[:] = True
+        brain = Brain(schedule, job.settings, job.subject, Tempotrons, Scripted)
+        brain.wakes.append(schedule.phases[0])
+        brain.circuit.recruits.met[:] = True
         return brain
 
 
@@ -65,6 +67,7 @@ WORKLOADS = [
     Workload("NRT night, soft bound", "nrt", SOFT),
     Workload("NRT night, dt 0.1 ms", "nrt", FINE),
     *(Workload(f"NRT night, compression {c}", "nrt", {"sleep.compression": c}) for c in (1, 160)),
+    Workload("NRT night, half in reverse", "nrt", {"sleep.reverse": 0.5}),
     Workload("NRT night, initial weights × 30", "nrt", STRONG),
     Workload("NRT night, learned weights × 30", "nrt", slept=5000, gain=30),
     Workload("NRT wake replay", "nrt", asleep=False, slept=5000),

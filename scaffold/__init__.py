@@ -1,7 +1,7 @@
 """A simulator of sleep-dependent sequence learning.
 
 Start with `run`, `sweep`, `fit` and `load`; `settings` lists what can be changed. To extend it,
-derive from `Task`, `Learner` or `Readout`.
+derive from `Task`, `Learner`, `Readout` or `ReplaySource`.
 """
 
 from importlib import import_module
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from scaffold.spiking.readout.base import Readout
     from scaffold.spiking.readout.tempotron import Patterns, Tempotron
     from scaffold.spiking.recording.export import to_neo
+    from scaffold.spiking.replay.memories import Experience
+    from scaffold.spiking.replay.source import Replays, ReplaySource
 
 __version__ = "0.3.0.dev0"
 
@@ -36,6 +38,8 @@ _HOMES = {
     "spiking.learner": ("Spiking",),
     "spiking.readout.base": ("Readout",),
     "spiking.readout.tempotron": ("Patterns", "Tempotron"),
+    "spiking.replay.memories": ("Experience",),
+    "spiking.replay.source": ("ReplaySource", "Replays"),
 }
 __all__ = ["plots", "statistics", *(name for names in _HOMES.values() for name in names)]
 

@@ -3,108 +3,126 @@
 from collections import Counter
 from collections.abc import Iterator
 from copy import deepcopy
-from dataclasses import replace
 
 import numpy as np
 
-from scaffold.core.schedule import Record, Schedule, Sleep, Wake
+from scaffold.core.schedule import Probe, Record, Schedule, Sleep, Trials, Wake
 from scaffold.core.seeds import Subject
 from scaffold.core.settings.shared import Settings
-from scaffold.spiking.code import Code
-from scaffold.spiking.engines.fast import FastEngine
-from scaffold.spiking.plan import BLOCK, Engine, Plan, downscaling, night_plans, pieces
+from scaffold.spiking.circuit import make_circuit
+from scaffold.spiking.plan import Plan, pieces
 from scaffold.spiking.plasticity import rules
 from scaffold.spiking.readout.base import Readout
-from scaffold.spiking.recording import saved
 from scaffold.spiking.recording.recorder import Recorder
 from scaffold.spiking.replay import memories
+from scaffold.spiking.replay.night import downscaling, night_plans
+from scaffold.spiking.replay.source import NO_MEMORY, ReplaySource
 from scaffold.spiking.session import Session
 
 
-def make_engine(code: Code, settings: Settings) -> Engine:
-    if settings.run.engine != "brian2":
-        return FastEngine(code, settings)
-    from scaffold.spiking.engines.standalone import Brian2Engine  # importing Brian2 takes a second
-
-    return Brian2Engine(code, settings)
-
-
 class Brain:
-    """A hippocampus, its prefrontal readout, and the phases that it has experienced."""
+    """A circuit, the source of its replay in sleep, and the phases that it has been through."""
 
     def __init__(
-        self, schedule: Schedule, settings: Settings, subject: Subject, readout: type[Readout]
+        self,
+        schedule: Schedule,
+        settings: Settings,
+        subject: Subject,
+        readout: type[Readout],
+        source: type[ReplaySource],
     ) -> None:
-        self.schedule, self.settings, self.subject = schedule, settings, subject
-        code, cell = Code.of(schedule, settings), settings.hippocampus
-        earlier = (
-            saved.SavedSubject(cell.start_from, code, subject.number) if cell.start_from else None
-        )
-        self.code = code = code.with_keys(earlier.keys) if earlier else code
-        # Without context, each token has its cells from the start.
-        met = np.isin(code.keys, earlier.keys if earlier else []) | (code.context == 0)
-        self.recruits = memories.Recruits(met)
-        self.readout = readout(deepcopy(code), settings, subject)
-        lateral = code.lateral_weights(subject.sequence("lateral weights"), cell.weight_sd)
-        if earlier:
-            earlier.restore(code, lateral, self.readout.weights)
-        self.hippocampus = make_engine(code, settings)
-        self.hippocampus.weights = lateral
-        self.recorder = Recorder(code, settings, subject)
-        self.recorder.weights(self.hippocampus, after="")
-        self.experience: list[Wake] = []
-        self.count = Counter[str]()  # phases so far, by sort
+        self.schedule = schedule
+        self.settings = settings
+        self.subject = subject
+        self.circuit = make_circuit(schedule, settings, subject, readout)
+        self.source = source(deepcopy(self.circuit.code), settings, subject)
+        self.recorder = Recorder(self.circuit.code, settings, subject)
+        self.recorder.weights(self.circuit.hippocampus, after="")
+        self.wakes: list[Wake] = []
+        self.nights = 0
+        self._sessions = Counter[str]()  # so far: of wake, and of each probe
 
     def follow_schedule(self) -> Record:
-        names, answers = iter(self.schedule.names), []
+        """Go through every phase, and return the answers and recordings."""
+        names = iter(self.schedule.names)
+        answers = []
         for phase in self.schedule.phases:
             if isinstance(phase, Sleep):
                 self.sleep()
             else:
-                answers.append(Session(self, phase, name := next(names)).answer())
-                if isinstance(phase, Wake) and rules.plastic_awake(self.settings):
-                    self.recorder.weights(self.hippocampus, name, self.count["night"])
+                answers.append(self.answer(phase, next(names)))
         scores = [trials.pop("scores") for trials in answers]
-        return Record(scores, columns=answers, details=self.recorder.details(self.readout.weights))
+        details = self.recorder.details(self.circuit.readout.weights)
+        return Record(scores, columns=answers, details=details)
+
+    def answer(self, phase: Wake | Probe, name: str) -> Trials:
+        """Go through a wake phase or a probe, and return the response to each trial."""
+        # Each probe has its own count, so that adding one changes the noise of no other phase.
+        purpose = f"probe {phase.name}" if isinstance(phase, Probe) else "wake"
+        self._sessions[purpose] += 1
+
+        def noise(event: str) -> np.random.Generator:
+            return self.subject.rng(f"{purpose} {event}", self._sessions[purpose])
+
+        session = Session(
+            phase, self.wakes, self.schedule, self.settings, self.circuit, self.recorder
+        )
+        trials = session.answer(name, noise)
+        if isinstance(phase, Wake):
+            self.wakes.append(phase)
+            if rules.plastic_awake(self.settings):
+                self.recorder.weights(self.circuit.hippocampus, name, self.nights)
+        return trials
 
     def sleep(self) -> None:
-        self.count["night"] += 1
-        night, sleep, recorder = self.count["night"], self.settings.sleep, self.recorder
-        if not sleep.replays or not self.experience:
+        """Replay for a night, pausing to downscale the weights and to record them."""
+        self.nights += 1
+        replays = self.settings.sleep.replays
+        if not replays or not self.wakes:
             return
-        phase = "sleep" if night == 1 else f"sleep-{night}"
-        recorder.begin(phase, sleep.replays, asleep=True, cue=self.code.slots)
-        snapshots, scalings = recorder.snapshot_times(), downscaling(self.settings)
-        cuts = {*snapshots, *scalings, recorder.whole_from}
-        for done, plan in zip(range(0, sleep.replays, BLOCK), self.plans(night), strict=True):
-            for start, stop in pieces(done, done + len(plan), cuts):
-                self._replay(plan[start - done : stop - done], start)
+        hippocampus = self.circuit.hippocampus
+        name = "sleep" if self.nights == 1 else f"sleep-{self.nights}"
+        self.recorder.begin(name, replays, asleep=True, cue=self.circuit.code.slots)
+        snapshots = self.recorder.snapshot_times()
+        scalings = downscaling(self.settings)
+        pauses = {*snapshots, *scalings, self.recorder.whole_from}
+        first = 0
+        for plan in self.plans(self.nights):
+            for start, stop in pieces(first, first + len(plan), pauses):
+                self._replay(plan[start - first : stop - first], start)
                 if stop in scalings:
-                    self.hippocampus.scale(scalings[stop])
-                if stop == sleep.replays and sleep.shuffle_weights:
-                    self._shuffle_weights(night)
+                    hippocampus.scale(scalings[stop])
+                if stop == replays and self.settings.sleep.shuffle_weights:
+                    self._shuffle_weights()
                 if stop in snapshots:
-                    recorder.weights(self.hippocampus, phase, night, stop)
+                    self.recorder.weights(hippocampus, name, self.nights, stop)
+            first += len(plan)
 
     def plans(self, night: int) -> Iterator[Plan]:
-        stored = memories.stored(self.schedule, self.code, self.experience, self.settings)
-        counts = self.recorder.replay_counts(night, stored)
-        plans = night_plans(stored.kinds, stored.cued, self.settings, self.subject, night)
-        for plan, drawn in plans:
-            counts += np.bincount(drawn, minlength=len(counts))
-            yield replace(plan, absent=self.recruits.absent(len(plan)))
+        """Yield the plans of a night, and count how often they replay each memory."""
+        experience = memories.stored(self.schedule, self.circuit.code, self.wakes, self.settings)
+        counts = self.recorder.replay_counts(night, experience)
+        rng = self.subject.rng("night", night)
+        plans = night_plans(self.source, experience, self.circuit.recruits, self.settings, rng)
+        for plan, memory in plans:
+            counts += np.bincount(memory[memory != NO_MEMORY], minlength=len(counts))
+            yield plan
 
     def _replay(self, plan: Plan, first: int) -> None:
-        recorder = self.recorder
-        recorder.membrane(self.hippocampus, plan, first)
-        watched = bool(recorder.cells) or first >= recorder.whole_from
-        spikes = self.hippocampus.play(plan, watched)
-        if watched:
-            recorder.spikes(spikes, first)
+        """Play the night's events from number `first` on, and record those that are asked for."""
+        hippocampus = self.circuit.hippocampus
+        self.recorder.before_playing(hippocampus, plan, first)
+        recorded = self.recorder.keeps_spikes_of(first)
+        spikes = hippocampus.play(plan, intrusions=recorded)
+        if recorded:
+            self.recorder.spikes(spikes, first)
 
-    def _shuffle_weights(self, night: int) -> None:
-        code, weights = self.code, self.hippocampus.weights
-        active = np.tile(self.recruits.met.repeat(code.assembly), code.slots)
-        lateral = code.lateral() & active & active[:, None]
-        weights[lateral] = self.subject.rng("weight shuffle", night).permutation(weights[lateral])
-        self.hippocampus.weights = weights
+    def _shuffle_weights(self) -> None:
+        """Permute the weights among the cells of the kinds met so far."""
+        code = self.circuit.code
+        active = np.tile(self.circuit.recruits.met.repeat(code.assembly), code.slots)
+        synapses = code.lateral() & active & active[:, None]
+        rng = self.subject.rng("weight shuffle", self.nights)
+        weights = self.circuit.hippocampus.weights
+        weights[synapses] = rng.permutation(weights[synapses])
+        self.circuit.hippocampus.weights = weights

@@ -18,9 +18,11 @@ from scaffold.spiking.plasticity import rules
 from scaffold.spiking.readout.base import check_window
 from scaffold.spiking.recording import saved
 from scaffold.spiking.replay import memories
+from scaffold.spiking.replay.source import ReplaySource
 from scaffold.tasks.sequence import SequenceFile
 
 MAX_CELLS = 20_000
+# A rule that was written for lags of either sign, as with abs(lag) or lag < 0.
 EITHER_ORDER = r"(abs|sign)\(\s*-?lag\b(\s*/\s*\w+)?\s*\)|\blag\s*(<=?\s*(-|0(?![\d.])))"
 # The names by which the equations and rules refer to settings.
 SYMBOLS = {
@@ -48,8 +50,47 @@ SWITCHES = {
 }
 
 
+def check_source(source: type[ReplaySource], settings: Settings) -> None:
+    """Refuse what is no replay source, and cueing that the source would ignore."""
+    if not (isinstance(source, type) and issubclass(source, ReplaySource)):
+        raise InputError("A learner's source must be a class derived from scaffold.ReplaySource.")
+    if settings.sleep.cue_bias != 1 and not source.uses_cues:
+        raise InputError(
+            f"sleep.cue_bias would do nothing with the replay source {source.__name__}. If that "
+            "acts on experience.cued, give its class uses_cues = True."
+        )
+
+
 def check(schedule: Schedule, settings: Settings) -> None:
-    code, replay = Code.of(schedule, settings), settings.replay
+    """Refuse settings that cannot work on this schedule."""
+    code = Code.of(schedule, settings)
+    _check_cells(code, settings)
+    replay = settings.replay
+    if max(replay.drive_ms, replay.earliest_ms) >= replay.tail_ms:
+        raise InputError(
+            f"replay.tail_ms = {replay.tail_ms:g} ends the event before its last slot is driven. "
+            "It must be above replay.drive_ms and replay.earliest_ms."
+        )
+    if not rules.why_brian2(settings.brian2):  # or else Brian2 sees the whole model
+        rules.check(settings.brian2)
+    for cue in {schedule.cue_of(phase) or code.slots - 1 for phase in schedule.awake}:
+        check_window(settings, code.slots, cue)
+    rules.refuse_exact_lags(settings.brian2)
+
+    # Each of these raises an error if it cannot be done.
+    memories.cued_tokens(settings, code)
+    memories.check_cued_labels(schedule, settings)
+    if _sleeps(schedule, settings):
+        timing(settings, code.slots, asleep=True)
+        memories.stored(schedule, code, schedule.nights[0], settings)
+    if settings.hippocampus.start_from:
+        numbers = settings.run.subject_numbers
+        for subject in {numbers[0], numbers[-1]}:
+            saved.SavedSubject(settings.hippocampus.start_from, code, subject)
+
+
+def _check_cells(code: Code, settings: Settings) -> None:
+    """Refuse a network with too many cells or none, and a recording of cells that it lacks."""
     if code.cells > MAX_CELLS:
         raise InputError(
             f"{code.cells:,} cells ({code.slots} slots x {len(code.keys):,} kinds x "
@@ -58,96 +99,110 @@ def check(schedule: Schedule, settings: Settings) -> None:
         )
     if not code.cells:
         raise InputError(f"hippocampus.context = {code.context} needs a stream longer than that.")
-    if max(replay.drive_ms, replay.earliest_ms) >= replay.tail_ms:
-        raise InputError(
-            f"replay.tail_ms = {replay.tail_ms:g} ends the event before its last slot is driven. "
-            "It must be above replay.drive_ms and replay.earliest_ms."
-        )
     for key in ("record.cells", "record.voltages"):
         if max(settings.by_key[key], default=0) >= code.cells:
             raise InputError(f"{key} must be below {code.cells}, the number of cells.")
-    if not rules.why_brian2(settings.brian2):  # or else Brian2 sees the whole model
-        rules.check(settings.brian2)
-    for cue in {schedule.cue_of(phase) or code.slots - 1 for phase in schedule.awake}:
-        check_window(settings, code.slots, cue)
-    memories.cued_tokens(settings, code)
-    rules.refuse_exact_lags(settings.brian2)
-    memories.check_cued_labels(schedule, settings)
-    if settings.sleep.replays and schedule.nights:
-        timing(settings, code.slots, asleep=True)
-        memories.stored(schedule, code, schedule.nights[0], settings)
-    if source := settings.hippocampus.start_from:
-        for subject in {settings.run.subject_numbers[0], settings.run.subject_numbers[-1]}:
-            saved.SavedSubject(source, code, subject)
+
+
+def _sleeps(schedule: Schedule, settings: Settings) -> bool:
+    return bool(settings.sleep.replays and schedule.nights)
 
 
 def in_effect(values: Flat, schedule: Schedule, settings: Settings) -> Flat:
-    """The hippocampus's settings, less those that the others or the schedule make meaningless."""
-    cell, sleep, stdp, model = settings.hippocampus, settings.sleep, settings.stdp, settings.brian2
-    episodes, replay = schedule.cue is not None, settings.replay
-    slots = len(schedule.awake[0].items[0]) if episodes else settings.replay.span + 1
-    sleeps = bool(sleep.replays and schedule.nights)
-    plastic, record = sleeps or settings.wake.plasticity, settings.record
+    """Drop the settings that can change nothing here, and give the rest their effective values."""
+    values = without(values, *_idle_prefixes(schedule, settings))
+    if settings.brian2.changed:
+        unused = _unused_by_equations(values, settings)
+        values = {key: value for key, value in values.items() if key not in unused}
+
+    sleep = settings.sleep
+    has_episodes = schedule.cue is not None
+    slots = len(schedule.awake[0].items[0]) if has_episodes else settings.replay.span + 1
+    if schedule.nights:
+        values["sleep.replays"] = sleep.replays
+    if _sleeps(schedule, settings) and sleep.fragment >= slots:
+        values["sleep.fragment"] = 0
+    if _sleeps(schedule, settings) and sleep.downscaling:
+        values["sleep.downscaling_steps"] = min(sleep.downscaling_steps, sleep.replays)
+    if has_episodes:
+        values["hippocampus.context"] = min(settings.hippocampus.context, slots - 1)
+    return values | {"task.interval_ms": settings.task.interval_ms}
+
+
+def _idle_prefixes(schedule: Schedule, settings: Settings) -> Iterator[str]:
+    """Yield the keys, or how they begin, that the schedule or other settings make meaningless."""
+    cell = settings.hippocampus
+    sleep = settings.sleep
+    stdp = settings.stdp
+    model = settings.brian2
+    replay = settings.replay
+    record = settings.record
+    sleeps = _sleeps(schedule, settings)
+    plastic = sleeps or settings.wake.plasticity
     has_rules = any(rules.statements(getattr(model, key)) for key in rules.RULES)
-    has_rules &= bool(model.changed or stdp.a_plus or stdp.a_minus)
-    restored = cell.start_from and not cell.context
+    rules_act = has_rules and (model.changed or stdp.a_plus or stdp.a_minus)
+    restored = cell.start_from and not cell.context  # so that every initial weight is replaced
     idle_if = {
-        ("replay.span",): episodes,
+        ("replay.span",): schedule.cue is not None,
         ("sleep.", "record.snapshots"): not sleeps,
         tuple(f"brian2.{key}" for key in rules.RULES): not plastic,
         ("stdp.",): not plastic and not model.changed,
         ("sleep.cued", "sleep.cued_label"): sleep.cue_bias == 1,
         ("sleep.downscaling_steps",): not sleep.downscaling,
-        ("wake.plasticity",): not has_rules,
+        ("wake.plasticity",): not rules_act,
         ("stdp.tau_plus_ms",): not stdp.a_plus and not model.changed,
         ("stdp.tau_minus_ms",): not stdp.a_minus and not model.changed,
         ("hippocampus.tau_pace_ms",): not cell.pace_peak and not model.changed,
         ("hippocampus.weight_sd", "readout.weight_sd"): restored,
         ("readout.weight_mean",): restored and not settings.readout.forgetting,
-        ("replay.jitter_ms", "replay.earliest_ms"): settings.replay.failure == 1,
+        ("replay.jitter_ms", "replay.earliest_ms"): replay.failure == 1,
         ("replay.earliest_ms",): not replay.jitter_ms and replay.earliest_ms <= replay.drive_ms,
         ("record.max_cells", "record.events", "record.cells"): not record.subjects,
         ("record.voltages",): not (record.subjects and record.events),
     }
-    values = without(values, *(key for keys, idle in idle_if.items() if idle for key in keys))
-    if model.changed:
-        texts = [text for key, text in values.items() if key.startswith("brian2.")]
-        used = rules.words("\n".join(map(str, texts)))
-        named = SYMBOLS | {name: f"brian2.constants.{name}" for name in model.constants}
-        unused = {key for name, key in named.items() if name not in used}
-        values = {key: value for key, value in values.items() if key not in unused}
-    if schedule.nights:
-        values["sleep.replays"] = sleep.replays
-    if sleeps and sleep.fragment >= slots:
-        values["sleep.fragment"] = 0
-    if sleeps and sleep.downscaling:
-        values["sleep.downscaling_steps"] = min(sleep.downscaling_steps, sleep.replays)
-    if episodes:
-        values["hippocampus.context"] = min(cell.context, slots - 1)
-    return values | {"task.interval_ms": settings.task.interval_ms}
+    for prefixes, is_idle in idle_if.items():
+        if is_idle:
+            yield from prefixes
+
+
+def _unused_by_equations(values: Flat, settings: Settings) -> set[str]:
+    """Return the keys of the constants that a changed model's text never names."""
+    texts = [str(text) for key, text in values.items() if key.startswith("brian2.")]
+    used = rules.words("\n".join(texts))
+    keys = SYMBOLS | {name: f"brian2.constants.{name}" for name in settings.brian2.constants}
+    return {key for name, key in keys.items() if name not in used}
 
 
 def notices(schedule: Schedule, settings: Settings, chosen: Flat) -> Iterator[str]:
-    task, context = settings.task, settings.hippocampus.context
-    own_stream = isinstance(task, SequenceFile) and not task.episodic
+    """Yield what the user should know before a run that can go ahead."""
+    task = settings.task
+    context = settings.hippocampus.context
+    is_users_stream = isinstance(task, SequenceFile) and not task.episodic
     if has_reaction_times(task):
         yield "With --rt, the spiking model's defaults are those of the model spiking-people."
-    elif own_stream and context < STREAM_CONTEXT and "hippocampus.context" not in chosen:
+    elif is_users_stream and context < STREAM_CONTEXT and "hippocampus.context" not in chosen:
         yield (
             f"hippocampus.context is lowered to {context}: more would need over "
             f"{AFFORDABLE_CELLS:,} cells."
         )
+
     model = settings.brian2
-    if settings.run.engine == "auto" and (reason := rules.why_brian2(model)):
-        yield f"The brian2 engine is used, because the fast one cannot run this model ({reason})."
+    if settings.run.engine == "auto":
+        reason = rules.why_brian2(model)
+        if reason:
+            yield (
+                f"The brian2 engine is used, because the fast one cannot run this model ({reason})."
+            )
     for key in ("potentiation", "depression"):
         if not model.post_before_pre and re.search(EITHER_ORDER, getattr(model, key)):
             yield (
                 f"lag is always above 0 in brian2.{key}. Pairs in the other order have a rule of "
                 "their own, brian2.post_before_pre."
             )
-    states = {False, bool(settings.sleep.replays and schedule.nights)}
-    needed = min(fine_enough(settings, asleep) for asleep in states)
+
+    needed = fine_enough(settings, asleep=False)
+    if _sleeps(schedule, settings):
+        needed = min(needed, fine_enough(settings, asleep=True))
     if settings.dt_ms != "auto" and settings.dt_ms > needed:
         yield (
             "dt_ms is coarser than these slots and time constants need, so results may be "

@@ -14,6 +14,7 @@ from scaffold.spiking.brain import Brain
 from scaffold.spiking.plan import time_step
 from scaffold.spiking.readout.base import Readout, Tempotrons
 from scaffold.spiking.recording import saved
+from scaffold.spiking.replay.source import ReplaySource, Scripted
 from scaffold.spiking.settings import (
     Brian2,
     Clock,
@@ -30,10 +31,12 @@ from scaffold.spiking.settings import (
 class Spiking(Learner):
     """A hippocampus that learns in sleep, and a prefrontal readout that learns awake.
 
-    For another readout, derive from it and set `readout` to your own `Readout` class.
+    To replace a part, derive from it and set `readout` to your own `Readout` class, or `source` to
+    your own `ReplaySource` class.
     """
 
     readout: ClassVar[type[Readout]] = Tempotrons
+    source: ClassVar[type[ReplaySource]] = Scripted
     groups: ClassVar[Mapping[str, type[Section]]] = {
         "": Clock,
         "hippocampus": Hippocampus,
@@ -55,7 +58,7 @@ class Spiking(Learner):
     in_sweep: ClassVar[Flat] = {"record.subjects": 0, "record.snapshots": 1, "record.cohort": True}
 
     def learn(self, schedule: Schedule, settings: Settings, subject: Subject) -> Record:
-        return Brain(schedule, settings, subject, self.readout).follow_schedule()
+        return Brain(schedule, settings, subject, self.readout, self.source).follow_schedule()
 
     @classmethod
     def defaults(cls, task: Task, chosen: Flat) -> Flat:
@@ -66,10 +69,11 @@ class Spiking(Learner):
         return checks.in_effect(values, schedule, settings)
 
     def inputs(self, settings: Settings) -> dict[str, str]:
-        source = settings.hippocampus.start_from
-        return saved.fingerprint(source) if source else {}
+        folder = settings.hippocampus.start_from
+        return saved.fingerprint(folder) if folder else {}
 
     def check(self, schedule: Schedule, settings: Settings) -> None:
+        checks.check_source(self.source, settings)
         checks.check(schedule, settings)
 
     def notices(self, schedule: Schedule, settings: Settings, chosen: Flat) -> Iterator[str]:
@@ -86,7 +90,7 @@ class Spiking(Learner):
         return {"sleep_dt_ms": time_step(settings, True), "wake_dt_ms": time_step(settings, False)}
 
     def keep_in_sweep(self, details: Details) -> Details:
-        """The final weights by assembly."""
+        """Keep only the final weights by assembly."""
         return {
             "assemblies": {
                 name: (dims, values[-1:] if dims[0] == "snapshot" else values)

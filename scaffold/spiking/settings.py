@@ -37,7 +37,7 @@ class Hippocampus(Section):
     @field_validator("start_from")
     @classmethod
     def _absolute(cls, folder: str) -> str:
-        return folder and str(Path(folder).expanduser().absolute())
+        return str(Path(folder).expanduser().absolute()) if folder else ""
 
 
 class Replay(shared.Replay):
@@ -145,13 +145,14 @@ class Brian2(Section):
 
     @property
     def changed(self) -> list[str]:
-        """The names of the settings that differ from the default model's."""
+        """The names of the `brian2.*` settings that differ from the default model's."""
         fields = type(self).model_fields
         return [key for key, value in self if value != fields[key].default]
 
     @model_validator(mode="after")
-    def _is_supported(self) -> Self:
-        code = re.sub("#.*", "", "\n".join(text for _, text in self if isinstance(text, str)))
+    def _refuse_refractoriness_and_delays(self) -> Self:
+        texts = [text for _, text in self if isinstance(text, str)]
+        code = re.sub("#.*", "", "\n".join(texts))
         if self.refractory or re.search(r"\b(refractory|not_refractory|lastspike)\b", code):
             raise ValueError(
                 "A refractory period is not supported: a cell spikes at most once in a replay "

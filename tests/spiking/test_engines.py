@@ -12,7 +12,8 @@ import scaffold
 from scaffold.spiking.code import FREE, Code
 from scaffold.spiking.engines.fast import FastEngine
 from scaffold.spiking.engines.standalone import Brian2Engine
-from scaffold.spiking.plan import BLOCK, NEVER, downscaling, make_plan, timing
+from scaffold.spiking.plan import BLOCK, NEVER, make_plan, timing
+from scaffold.spiking.replay.night import downscaling
 
 from helpers import settings_for
 
@@ -110,11 +111,17 @@ def test_same_spikes_and_weights_on_random_settings(shape, seed, data):
         kinds[rng.random(kinds.shape) < one_of(0, 0.3)] = FREE
         if not asleep:
             kinds[:, rng.integers(1, code.slots) :] = FREE
-        plan = make_plan(kinds, settings, rng, asleep)
+        forwards = np.tile(np.arange(code.slots), (12, 1))
+        onsets = {
+            "even": None,
+            "some backwards": np.where(rng.random((12, 1)) < 0.5, forwards[:, ::-1], forwards),
+            "uneven": rng.exponential(size=kinds.shape).cumsum(axis=1),
+            "any order, with ties": rng.integers(code.slots, size=kinds.shape),
+        }[one_of("even", "some backwards", "uneven", "any order, with ties")]
+        plan = make_plan(kinds, settings, rng, asleep, onsets)
         absent = rng.random((12, len(code.keys))) < one_of(0, 0.4)
         absent[np.arange(12)[:, None], kinds] = False
-        plan = replace(plan, absent=absent)
-        plans.append((replace(plan, backward=rng.random(12) < one_of(0, 0.5)), intrusions))
+        plans.append((replace(plan, absent=absent), intrusions))
     assert_same(code, settings, weights, plans, rng.integers(code.cells, size=9))
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -22,12 +21,12 @@ from scaffold.spiking.psp import psp, unit_current
 from scaffold.spiking.settings import Hippocampus, Stdp
 
 NEGLIGIBLE = 1e-18  # below rounding error; zeroed, because subnormal numbers are slow
-SCREEN_THRESHOLD = np.float32(1 - 1e-4)  # leaves room for single-precision error
 
 
 def refuse_changed_model(settings: Settings) -> None:
-    """The kernel solves the default equations only, and must not pass them off as the user's."""
-    if reason := rules.why_brian2(settings.brian2):
+    """Refuse a model that the kernel cannot run: it solves the default equations only."""
+    reason = rules.why_brian2(settings.brian2)
+    if reason:
         raise InputError(
             f"The fast engine cannot run this model ({reason}). Use the brian2 engine."
         )
@@ -38,20 +37,26 @@ class FastEngine:
 
     def __init__(self, code: Code, settings: Settings) -> None:
         refuse_changed_model(settings)
-        self._code, self._settings = code, settings
+        self._code = code
+        self._settings = settings
         # The kernel's last lanes may reach past the last cell, and past the last assembly.
-        spare, width = lanes.DOUBLE_LANES, code.assemblies + lanes.LANES
+        spare = lanes.DOUBLE_LANES
+        width = code.assemblies + lanes.LANES
         incoming = lanes.zeros(code.cells**2 + spare, dtype=float)[: code.cells**2]
         self._synapses = Synapses(
-            incoming.reshape(code.assemblies, code.cells, -1), lanes.zeros(code.cells, width)
+            incoming=incoming.reshape(code.assemblies, code.cells, code.assembly),
+            envelope=lanes.zeros(code.cells, width),
         )
-        most = 2 * code.cells + 1  # a spike and an intrusion each
+        most_listed = 2 * code.cells + 1  # a spike and an intrusion each
         self._work = Work(
-            step=np.zeros(most, np.int64),
-            cell=np.zeros(most, np.int64),
+            step=np.zeros(most_listed, np.int64),
+            cell=np.zeros(most_listed, np.int64),
             fired_at=np.full(code.cells, NEVER),
             stale=np.zeros(code.slots, np.int64),
-            effect=np.zeros((most, 3), np.float32),
+            order=np.arange(code.slots),
+            edges=np.zeros(code.slots + 1, np.int64),
+            headroom=lanes.zeros(code.slots, width),
+            effect=np.zeros((most_listed, 3), np.float32),
             first=lanes.zeros(width),
             last=lanes.zeros(width),
             stop=np.zeros(code.assembly + spare),
@@ -74,7 +79,8 @@ class FastEngine:
 
     @property
     def assembly_weights(self) -> Array:
-        assemblies, pairs = self._code.assemblies, self._code.assembly**2
+        assemblies = self._code.assemblies
+        pairs = self._code.assembly**2
         means = self._synapses.incoming.reshape(-1, pairs) @ np.full(pairs, 1 / pairs)
         return means.reshape(assemblies, assemblies).T
 
@@ -89,17 +95,24 @@ class FastEngine:
         return twin
 
     def play(self, plan: Plan, intrusions: bool = False) -> Spikes:
-        tables, work, wanted = self._tables(plan), self._work, intrusions or not plan.asleep
-        event, parts = 0, [np.empty((4, 0), np.int32)]
+        return self._play(plan, self._tables(plan), intrusions)
+
+    def _play(self, plan: Plan, tables: Tables, intrusions: bool) -> Spikes:
+        """Call the kernel until the plan is over: it returns early when its output is full."""
+        wanted = intrusions or not plan.asleep
+        room = len(self._work.step) + (2 * plan.drive.size if wanted else 0)
+        parts = []
+        event = 0
         while event < len(plan):
-            out = np.empty((4, 2 * plan.drive.size * wanted + len(work.step)), np.int32)
+            out = np.empty((4, room), np.int32)
             event, filled = skipping.play(
                 self._synapses,
                 tables,
-                work,
+                self._work,
                 plan.kinds,
+                plan.onsets,
+                plan.steps,
                 plan.drive,
-                plan.backward,
                 plan.absent,
                 plan.plasticity > 0,
                 intrusions,
@@ -108,40 +121,40 @@ class FastEngine:
                 out,
             )
             parts.append(out[:, :filled])
-        if work.ran_away[0]:
+        if self._work.ran_away[0]:
             raise rules.ran_away("w")
-        events, steps, cells, intruded = parts[1] if len(parts) == 2 else np.hstack(parts)
+        events, steps, cells, intruded = parts[0] if len(parts) == 1 else np.hstack(parts)
         spikes = Spikes(events, steps, cells, intruded.astype(bool))
         return spikes.in_order() if intrusions else spikes
 
     def voltages(self, plan: Plan, cells: Sequence[int]) -> Array:
-        """The sum of what each spike leaves, through its weight as the event found it."""
-        tables, time = self._tables(plan), np.arange(plan.steps)[:, None]
+        """Add up the pacing and what each spike leaves, through its weight as the event began."""
+        tables = self._tables(plan)
         assembly, member = np.divmod(cells, self._code.assembly)
-        onsets = plan.slot_onsets[:, assembly // len(self._code.keys)]
-        voltages = tables.pace[np.maximum(time - onsets[:, None], 0)]
-        for event, voltage in enumerate(voltages):
+        slot = assembly // len(self._code.keys)
+        voltages = []
+        for event, length in enumerate(plan.steps):
+            since_onset = np.arange(length)[:, None] - plan.onsets[event, slot]
+            voltage = tables.pace[np.maximum(since_onset, 0)]
             weights = self._synapses.incoming[assembly, :, member]
-            spikes = self.play(plan[event : event + 1], intrusions=True)
-            _, steps, sources, _ = spikes.where(~spikes.intrusion)
-            for step, source in zip(steps, sources, strict=True):
-                voltage[step:] += tables.psp[: plan.steps - step, None] * weights[:, source]
-        return voltages
+            spikes = self._play(plan[event : event + 1], tables, intrusions=True)
+            spikes = spikes.where(~spikes.intrusion)
+            for step, pre in zip(spikes.step, spikes.cell, strict=True):
+                voltage[step:] += tables.psp[: length - step, None] * weights[:, pre]
+            voltages.append(voltage)
+        return np.concatenate(voltages)
 
     def _tables(self, plan: Plan) -> Tables:
-        settings, model = self._settings, self._settings.brian2
+        model = self._settings.brian2
         return _tables(
-            settings.hippocampus,
-            settings.stdp,
+            self._settings.hippocampus,
+            self._settings.stdp,
             tuple(getattr(model, key) for key in rules.RULES),
             tuple(model.constants.items()),
             plan.asleep,
             plan.plasticity,
             plan.dt_ms,
-            tuple(plan.onsets),
-            plan.steps,
-            len(self._code.keys),
-            len(self._work.first),
+            int(plan.steps.max()),
         )
 
 
@@ -149,17 +162,16 @@ class FastEngine:
 def _tables(
     cell: Hippocampus,
     stdp: Stdp,
-    texts: tuple[str, ...],
+    rule_texts: tuple[str, ...],
     constants: tuple[tuple[str, float], ...],
     asleep: bool,
     plasticity: float,
-    dt: float,
-    onsets: tuple[int, ...],
+    dt_ms: float,
     steps: int,
-    kinds: int,
-    width: int,
 ) -> Tables:
-    time, tau = np.arange(steps + 1) * dt, cell.tau_membrane_ms
+    """Tabulate the cell's responses and the plasticity rules, for lags of up to `steps`."""
+    time = np.arange(steps + 1) * dt_ms
+    tau = cell.tau_membrane_ms
 
     def flushed(values: Array) -> Array:
         return np.where(values < NEGLIGIBLE, 0.0, values)
@@ -170,21 +182,11 @@ def _tables(
     pulse = cell.pace_peak * unit_current(tau, cell.tau_pace_ms)
     pace = flushed(pulse * psp(time, tau, cell.tau_pace_ms))
     lateral_psp = flushed(psp(time, tau, cell.tau_lateral_ms))
-    edges = np.array([*onsets, steps], np.int64)
-    # [epoch, place in time]: the most that a slot's pacing pulse gives during the epoch.
-    paced = np.array(
-        [
-            [pace[max(begin - onset, 0) : max(end - onset, 0)].max(initial=0) for onset in onsets]
-            for begin, end in pairwise(edges)
-        ]
-    )
-    headroom = np.ones((2, len(paced), width), np.float32)
-    both_ways = np.stack([paced, paced[:, ::-1]]).repeat(kinds, axis=2)
-    headroom[..., : both_ways.shape[2]] = SCREEN_THRESHOLD - both_ways
+
     values = rules.parameters(cell, stdp) | dict(constants)
-    values |= {"dt": dt, "asleep": asleep, "assembly": cell.assembly}
+    values |= {"dt": dt_ms, "asleep": asleep, "assembly": cell.assembly}
     potentiation, depression, post_before_pre = (
-        tabulate(text, values, time[:steps], plasticity) for text in texts
+        tabulate(text, values, time[:steps], plasticity) for text in rule_texts
     )
     if not post_before_pre.function and not post_before_pre.table.any():
         post_before_pre = post_before_pre._replace(table=np.empty(0))
@@ -199,7 +201,6 @@ def _tables(
         potentiation=potentiation,
         depression=depression,
         post_before_pre=post_before_pre,
-        steps_per_tau=tau / dt,
-        edges=edges,
-        headroom=headroom,
+        steps_per_tau=tau / dt_ms,
+        pace_peak_lag=int(pace.argmax()),
     )

@@ -37,18 +37,19 @@ def change(weights: Array, pre: int, first: int, rule: Rule, lags: Any, work: Wo
 @inlined
 def pair(weights: Array, rule: Rule, work: Work, spikes: int, own: range) -> int:
     """Pair the cells with each earlier spike. Returns how many came before the last of them."""
-    touched = 0
+    paired = 0
     for first in range(0, weights.shape[1], DOUBLE_LANES):
         fired = load(work.crossing, (first,))
         fired = where(fired >= NEVER, 0, fired)
-        n, latest = 0, int(highest(fired))
+        latest = int(highest(fired))
+        n = 0
         while n < spikes and work.step[at(n)] < latest:
             pre = work.cell[at(n)]
             if not own.start <= pre < own.stop:
                 change(weights, pre, first, rule, fired - work.step[at(n)], work)
             n += 1
-        touched = max(touched, n)
-    return touched
+        paired = max(paired, n)
+    return paired
 
 
 @inlined
@@ -64,7 +65,8 @@ def pair_reversed(weights: Array, rule: Rule, work: Work, spikes: int, own: rang
 @inlined
 def bound_weights(synapses: Synapses, pre: int, assembly: int) -> None:
     """Renew one entry of the envelope, a little high so that rounding cannot undercut it."""
-    weights, members = synapses.incoming[at(assembly), at(pre)], synapses.incoming.shape[2]
+    weights = synapses.incoming[at(assembly), at(pre)]
+    members = synapses.incoming.shape[2]
     largest = weights[at(members - 1)]
     for first in range(0, members - DOUBLE_LANES + 1, DOUBLE_LANES):
         largest = max(largest, highest(load(weights, (first,))))
@@ -75,6 +77,7 @@ def bound_weights(synapses: Synapses, pre: int, assembly: int) -> None:
 
 @kernel(**OPTIONS)
 def bound_all_weights(synapses: Synapses) -> None:
+    """Renew the whole envelope."""
     for assembly in range(synapses.incoming.shape[0]):
         for pre in range(synapses.incoming.shape[1]):
             bound_weights(synapses, pre, assembly)

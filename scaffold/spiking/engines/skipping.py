@@ -8,8 +8,8 @@ Intrusions are not transmitted, so they can be found once the spikes are known. 
 2. `screen`: rule out most assemblies with a cheap upper bound on their voltage;
 3. `intrude_and_learn`: follow the rest exactly, and change the weights.
 
-The members of an assembly are followed four at a time, in the lanes of a vector. Lanes beyond its
-last member hold other weights, which they ignore and leave as they are.
+Throughout, `spikes` is how many of the event's spikes are listed in `work`, and `own` are the cells
+of the slot at hand, which do not connect to one another.
 """
 
 from typing import Any
@@ -17,132 +17,16 @@ from typing import Any
 import numpy as np
 
 from scaffold.core.kernels import kernel
-from scaffold.core.lanes import (
-    DOUBLE_LANES,
-    LANES,
-    highest,
-    load,
-    lowest,
-    maximum,
-    prefetch,
-    spread,
-    store,
-    where,
-)
+from scaffold.core.lanes import DOUBLE_LANES, prefetch
 from scaffold.core.schedule import Array
+from scaffold.spiking.engines.crossings import first_crossings
 from scaffold.spiking.engines.learning import bound_weights, pair, pair_reversed
+from scaffold.spiking.engines.screening import screen, set_epochs
 from scaffold.spiking.engines.state import OPTIONS, Event, Synapses, Tables, Work, at, inlined
 from scaffold.spiking.plan import NEVER
 
 ZERO: Any = np.int64(0)  # for a literal 0, Numba would compile a function a second time
 CACHED_WEIGHTS = 100_000  # about as many as stay close to the CPU
-
-
-@inlined
-def first_crossings(
-    weights: Array,
-    tables: Tables,
-    work: Work,
-    spikes: int,
-    own: range,
-    onset: int,
-    start: int,
-    first: int,
-) -> None:
-    """When each of four cells, from member `first` on, is first at threshold.
-
-    Each is followed from `start` to before its `work.stop`. The answers go to `work.crossing`.
-    The `own` cells of their slot do not connect to them, so those spikes are no reason to pause.
-    """
-    stop, crossing = load(work.stop, (first,)), spread(float(NEVER))
-    if start >= highest(stop):
-        store(work.crossing, (first,), crossing)
-        return
-    v = current = spread(0.0)  # the lateral part
-    arrived = 0
-    while arrived < spikes and work.step[at(arrived)] <= start:
-        weight = load(weights, (work.cell[at(arrived)], first))
-        lag = at(start - work.step[at(arrived)])
-        v += weight * tables.psp[lag]
-        current += weight * tables.lateral[lag]
-        arrived += 1
-
-    now = start
-    while True:
-        while arrived < spikes and own.start <= work.cell[at(arrived)] < own.stop:
-            arrived += 1
-        until = work.step[at(arrived)] if arrived < spikes else NEVER
-        pace = pace_ahead = pace_current = 0.0
-        if now < onset:
-            until = min(until, onset)
-        else:
-            lag = at(now - onset)
-            pace, pace_ahead = tables.pace[lag], tables.pace_ahead[lag]
-            pace_current = tables.pace_current[lag]
-        crosses = (v + pace >= 1) & (stop > now)
-        crossing, stop = where(crosses, now, crossing), where(crosses, 0, stop)
-        # Without new input, v stays below the largest current to come, and rises no faster than
-        # that current would raise it now.
-        lateral = maximum(current, 0)
-        drive = lateral + pace_current
-        could = (stop > now) & (drive > 1) & (maximum(v, lateral) + pace_ahead >= 1)
-        safe = (1 - v - pace) / (drive - v - pace) * tables.steps_per_tau
-        until = min(until, now + 1 + int(lowest(where(could, safe, NEVER))))
-        if until >= highest(stop):
-            store(work.crossing, (first,), crossing)
-            return
-        lag = at(until - now)
-        v = v * tables.membrane[lag] + current * tables.psp[lag]
-        current *= tables.lateral[lag]
-        now = until
-        while arrived < spikes and work.step[at(arrived)] == now:
-            current += load(weights, (work.cell[at(arrived)], first))
-            arrived += 1
-
-
-@inlined
-def screen(
-    envelope: Array, tables: Tables, work: Work, spikes: int, event: Event, low: int, high: int
-) -> None:
-    """Narrow down when each assembly from `low` to `high` could cross threshold.
-
-    A spike's effect is never negative for a positive weight, so a cell that has the assembly's
-    largest weights is at every step above all its members. That cell is bounded epoch by epoch.
-    """
-    edges, effect, epoch = tables.edges, work.effect, 1
-    for n in range(spikes):
-        while edges[at(epoch)] <= work.step[n]:
-            epoch += 1
-        lag = at(edges[at(epoch)] - work.step[n])
-        effect[n, 0], effect[n, 1] = tables.psp_so_far[lag], tables.psp[lag]
-        effect[n, 2] = tables.lateral[lag]
-    for block in range(low, high, LANES):
-        v = current = last = spread(np.float32(0))
-        first, n = spread(np.float32(NEVER)), 0
-        for epoch in range(len(edges) - 1):
-            begin, end = edges[epoch], edges[epoch + 1]
-            length = at(end - begin)
-            top = v + maximum(maximum(current, 0) - v, 0) * (1 - tables.membrane[length])
-            v = v * tables.membrane[length] + current * tables.psp[length]
-            current *= tables.lateral[length]
-            while n < spikes and work.step[at(n)] < end:
-                weight = load(envelope, (work.cell[at(n)], block))
-                prefetch(envelope, (work.cell[at(n)], block + 2 * LANES))
-                prefetch(envelope, (work.cell[at(n)], block + 2 * LANES + LANES // 2))
-                top += maximum(weight, 0) * effect[at(n), 0]
-                v += weight * effect[at(n), 1]
-                current += weight * effect[at(n), 2]
-                n += 1
-            possible = top >= load(tables.headroom, (event.backward, epoch, block))
-            first = where(possible & (first > begin), begin, first)
-            last = where(possible, end, last)
-        store(work.first, (block,), first)
-        store(work.last, (block,), last)
-    kind = 0  # `low` is the first of a slot
-    for assembly in range(low, high if len(event.absent) else low):
-        if event.absent[at(kind)]:
-            work.first[at(assembly)], work.last[at(assembly)] = NEVER, 0
-        kind = kind + 1 if kind + 1 < len(event.absent) else 0
 
 
 @inlined
@@ -154,16 +38,65 @@ def move_spike(work: Work, spikes: int, cell: int, step: int) -> int:
         for n in range(spikes):
             found |= work.cell[n] == cell
             if found:
-                work.step[n], work.cell[n] = work.step[n + 1], work.cell[n + 1]
+                work.step[n] = work.step[n + 1]
+                work.cell[n] = work.cell[n + 1]
     work.fired_at[cell] = step
     if step == NEVER:
         return spikes
     n = spikes
     while n and (work.step[at(n - 1)], work.cell[at(n - 1)]) > (step, cell):
-        work.step[at(n)], work.cell[at(n)] = work.step[at(n - 1)], work.cell[at(n - 1)]
+        work.step[at(n)] = work.step[at(n - 1)]
+        work.cell[at(n)] = work.cell[at(n - 1)]
         n -= 1
-    work.step[at(n)], work.cell[at(n)] = step, cell
+    work.step[at(n)] = step
+    work.cell[at(n)] = cell
     return spikes + 1
+
+
+@inlined
+def solve_slot(
+    synapses: Synapses, tables: Tables, work: Work, spikes: int, event: Event, slot: int, since: int
+) -> tuple[int, int]:
+    """Find a slot's spikes after step `since`, given those of the other slots.
+
+    Returns the new number of spikes, and the first step at which they have changed, or NEVER.
+    """
+    slots, members = event.drive.shape
+    kinds = len(synapses.incoming) // slots
+    own = range(slot * kinds * members, (slot + 1) * kinds * members)
+    onset = np.int64(event.onsets[slot])
+    # In a free slot any assembly may spike, and in another only the remembered one.
+    free = event.kinds[slot] < 0
+    low = slot * kinds + max(event.kinds[slot], 0)
+    high = low + (kinds if free else 1)
+    if free:
+        screen(synapses.envelope, tables, work, spikes, event, low, high)
+
+    changed_at = NEVER
+    for assembly in range(low, high):
+        start = int(work.first[at(assembly)]) if free else onset
+        stop = int(work.last[at(assembly)]) if free else event.steps
+        start = max(start, since + 1)
+        if start >= stop and since < 0:
+            continue
+        first_cell = assembly * members
+        for member in range(members):
+            due = stop if free else min(onset + event.drive[slot, member], stop)
+            is_open = work.fired_at[at(first_cell + member)] > since
+            work.stop[member] = due if is_open else 0
+        weights = synapses.incoming[at(assembly)]
+        for first in range(0, members, DOUBLE_LANES):
+            first_crossings(weights, tables, work, spikes, own, onset, start, first)
+        for member in range(members):
+            step = int(work.crossing[member])
+            forced_at = onset + event.drive[slot, member]
+            if not free and forced_at < event.steps:
+                step = min(step, forced_at)
+            before = work.fired_at[at(first_cell + member)]
+            if before > since and step != before:
+                spikes = move_spike(work, spikes, first_cell + member, step)
+                changed_at = min(changed_at, step, before)
+    return spikes, changed_at
 
 
 @inlined
@@ -174,93 +107,84 @@ def settle(synapses: Synapses, tables: Tables, work: Work, event: Event) -> int:
     solved in time order, and again from wherever their input has since changed. Input acts only on
     later steps, so each pass settles a longer stretch of the event for good.
     """
-    kinds, drive = event.kinds, event.drive
-    slots, members = drive.shape
-    per_slot, steps = len(synapses.incoming) // slots, tables.edges[-1]
+    slots = len(event.kinds)
     work.stale[:] = -1
-    spikes, unsettled = ZERO, True
+    spikes = ZERO
+    unsettled = True
     while unsettled:
         unsettled = False
         for place in range(slots):
-            slot, onset = slots - 1 - place if event.backward else place, tables.edges[place]
-            since, work.stale[slot] = work.stale[slot], NEVER
+            slot = work.order[place]
+            since = work.stale[at(slot)]
             if since == NEVER:
                 continue
-            free = kinds[slot] < 0
-            low = slot * per_slot + max(kinds[slot], 0)
-            high = low + (per_slot if free else 1)
-            if free:
-                screen(synapses.envelope, tables, work, spikes, event, low, high)
-            changed, own = NEVER, range(slot * per_slot * members, (slot + 1) * per_slot * members)
-            for assembly in range(low, high):
-                start, stop = onset, steps
-                if free:
-                    start, stop = int(work.first[at(assembly)]), int(work.last[at(assembly)])
-                start, cells = max(start, since + 1), assembly * members
-                if start >= stop and since < 0:
-                    continue
-                for member in range(members):
-                    due = stop if free else min(onset + drive[slot, member], stop)
-                    work.stop[member] = due if work.fired_at[at(cells + member)] > since else 0
-                for first in range(0, members, DOUBLE_LANES):
-                    weights = synapses.incoming[at(assembly)]
-                    first_crossings(weights, tables, work, spikes, own, onset, start, first)
-                for member in range(members):
-                    step, before = int(work.crossing[member]), work.fired_at[at(cells + member)]
-                    if not free and onset + drive[slot, member] < steps:
-                        step = min(step, onset + drive[slot, member])
-                    if before > since and step != before:
-                        spikes = move_spike(work, spikes, cells + member, step)
-                        changed = min(changed, step, before)
-            if changed != NEVER:
+            spikes, changed_at = solve_slot(synapses, tables, work, spikes, event, slot, since)
+            if changed_at != NEVER:
                 unsettled = True
                 for other in range(slots):
-                    if other != slot:
-                        work.stale[other] = min(work.stale[other], changed)
+                    work.stale[other] = min(work.stale[other], changed_at)
+            work.stale[at(slot)] = NEVER
     return spikes
+
+
+@inlined
+def potentiate(
+    weights: Array, tables: Tables, work: Work, spikes: int, own: range, first_cell: int
+) -> int:
+    """Apply the rules for the spikes of a remembered assembly, whose cells start at `first_cell`.
+
+    Returns how many of the listed spikes may have had their weights onto it changed.
+    """
+    for member in range(weights.shape[1]):
+        work.crossing[member] = work.fired_at[at(first_cell + member)]
+    paired = pair(weights, tables.potentiation, work, spikes, own)
+    if len(tables.post_before_pre.table):
+        pair_reversed(weights, tables.post_before_pre, work, spikes, own)
+        paired = spikes
+    return paired
 
 
 @inlined
 def intrude_and_learn(
     synapses: Synapses, tables: Tables, work: Work, spikes: int, event: Event, plastic: bool
 ) -> int:
-    """Append the event's intrusions to its spikes, and return the number of both."""
+    """List the event's intrusions after its spikes, and learn. Returns the number of both."""
     assemblies, _, members = synapses.incoming.shape
-    kinds, slots, total = event.kinds, len(event.kinds), spikes
-    per_slot = assemblies // slots
+    slots = len(event.kinds)
+    kinds = assemblies // slots
+    listed = spikes
     screen(synapses.envelope, tables, work, spikes, event, ZERO, assemblies)
     for slot in range(slots):
-        if kinds[slot] < 0:
+        if event.kinds[slot] < 0:  # in a free slot, every crossing is a spike
             continue
-        onset = tables.edges[slots - 1 - slot if event.backward else slot]
-        own = range(slot * per_slot * members, (slot + 1) * per_slot * members)
-        for assembly in range(slot * per_slot, (slot + 1) * per_slot):
-            remembered = assembly == slot * per_slot + kinds[slot]
+        onset = np.int64(event.onsets[slot])
+        own = range(slot * kinds * members, (slot + 1) * kinds * members)
+        for assembly in range(slot * kinds, (slot + 1) * kinds):
+            remembered = assembly == slot * kinds + event.kinds[slot]
             if work.first[at(assembly)] == NEVER and not remembered:
                 continue
             start = int(work.first[at(assembly)])
+            # A remembered cell intrudes only before its slot has begun.
             stop = min(int(work.last[at(assembly)]), onset if remembered else NEVER)
-            weights, cells, touched = synapses.incoming[at(assembly)], assembly * members, 0
+            weights = synapses.incoming[at(assembly)]
+            first_cell = assembly * members
+            paired = 0
             if start < stop:
                 work.stop[:members] = stop
                 for first in range(0, members, DOUBLE_LANES):
                     first_crossings(weights, tables, work, spikes, own, onset, start, first)
                 if plastic:
-                    touched = pair(weights, tables.depression, work, spikes, own)
+                    paired = pair(weights, tables.depression, work, spikes, own)
                 for member in range(members):
-                    work.step[at(total)] = work.crossing[member]
-                    work.cell[at(total)] = cells + member
-                    total += work.crossing[member] != NEVER
+                    # Written always and counted only if it crossed, which spares a branch.
+                    work.step[at(listed)] = work.crossing[member]
+                    work.cell[at(listed)] = first_cell + member
+                    listed += work.crossing[member] != NEVER
             if plastic and remembered:
-                for member in range(members):
-                    work.crossing[member] = work.fired_at[at(cells + member)]
-                touched = max(touched, pair(weights, tables.potentiation, work, spikes, own))
-                if len(tables.post_before_pre.table):
-                    pair_reversed(weights, tables.post_before_pre, work, spikes, own)
-                    touched = spikes
-            for n in range(touched):
+                paired = max(paired, potentiate(weights, tables, work, spikes, own, first_cell))
+            for n in range(paired):
                 bound_weights(synapses, work.cell[at(n)], assembly)
-    return total
+    return listed
 
 
 @inlined
@@ -271,8 +195,9 @@ def fetch_weights(synapses: Synapses, kinds: Array) -> None:
     for post in range(1, len(kinds)):
         weights = synapses.incoming[at(post * per_slot + max(kinds[post], 0))]
         for pre in range(post):
+            first_cell = (pre * per_slot + max(kinds[pre], 0)) * members
             for member in range(0, members, 2):
-                prefetch(weights, ((pre * per_slot + max(kinds[pre], 0)) * members + member, 0))
+                prefetch(weights, (first_cell + member, 0))
 
 
 @kernel(**OPTIONS)
@@ -281,35 +206,41 @@ def play(
     tables: Tables,
     work: Work,
     kinds: Array,
+    onsets: Array,
+    steps: Array,
     drive: Array,
-    backward: Array,
     absent: Array,
     plastic: bool,
     intrusions: bool,
     wanted: bool,
-    event: int,
+    number: int,
     out: Array,
 ) -> tuple[int, int]:
-    """Run events from `event` on, until they end or `out` may overflow.
+    """Run a plan's events from `number` on, until they end or `out` may overflow.
 
-    If spikes are `wanted`, `out` gets the rows of `Spikes`. Returns the next event
-    and the number of columns filled.
+    If spikes are `wanted`, `out` gets the four rows of `Spikes`. Returns the number of the next
+    event, and how many columns were filled.
     """
+    work.edges[-1] = 0  # the epochs of an earlier plan may have had other tables
     filled = 0
-    while event < len(kinds) and filled + len(work.step) <= out.shape[1]:
-        if event + 1 < len(kinds) and synapses.incoming.size > CACHED_WEIGHTS:
-            fetch_weights(synapses, kinds[event + 1])
-        planned = Event(kinds[event], drive[event], int(backward[event]), absent[event])
-        total = spikes = settle(synapses, tables, work, planned)
+    while number < len(kinds) and filled + len(work.step) <= out.shape[1]:
+        if number + 1 < len(kinds) and synapses.incoming.size > CACHED_WEIGHTS:
+            fetch_weights(synapses, kinds[number + 1])
+        length: Any = np.int64(steps[number])
+        event = Event(kinds[number], onsets[number], length, drive[number], absent[number])
+        set_epochs(tables, work, event, len(synapses.incoming))
+        spikes = settle(synapses, tables, work, event)
+        listed = spikes
         if plastic or intrusions:
-            total = intrude_and_learn(synapses, tables, work, spikes, planned, plastic)
+            listed = intrude_and_learn(synapses, tables, work, spikes, event, plastic)
         if wanted:
-            total = total if intrusions else spikes
-            for n in range(total):
-                out[0, filled + n], out[1, filled + n] = event, work.step[n]
-                out[2, filled + n], out[3, filled + n] = work.cell[n], n >= spikes
-            filled += total
+            for n in range(listed if intrusions else spikes):
+                out[0, at(filled)] = number
+                out[1, at(filled)] = work.step[n]
+                out[2, at(filled)] = work.cell[n]
+                out[3, at(filled)] = n >= spikes
+                filled += 1
         for n in range(spikes):
             work.fired_at[work.cell[n]] = NEVER
-        event += 1
-    return event, filled
+        number += 1
+    return number, filled

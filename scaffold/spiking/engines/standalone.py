@@ -56,6 +56,28 @@ def own_device(device: Any) -> Iterator[None]:
             b2.prefs.prefs.update(theirs)
 
 
+def _rejection(cause: BaseException) -> InputError:
+    """Return the error for a model that Brian2 cannot build."""
+    message = f"Brian2 rejects the brian2.* settings: {cause}"
+    if isinstance(cause, b2.stateupdaters.base.UnsupportedEquationsException):
+        message += " Set brian2.method to another, such as euler or rk4."
+    return InputError(message)
+
+
+def _argument(target: Any, value: Any, folder: str) -> str:
+    """Return the argument that sets a variable or table of a program. Arrays go through a file."""
+    if isinstance(target, b2.TimedArray):
+        name = f"{target.name}.values"
+        array = np.asarray(value, float)
+    else:
+        name = f"{target.group_name}.{target.name}"
+        array = np.asarray(value, target.dtype)
+    if not array.ndim:
+        return f"{name}={array.item()}"
+    array.tofile(Path(folder, name))
+    return f"{name}={Path(folder, name)}"
+
+
 class Build:
     """A network and its executable.
 
@@ -75,15 +97,14 @@ class Build:
             except InputError:
                 raise
             except Exception as error:  # Brian2 has no common class for a faulty model
-                cause = error.__cause__ or error
-                unsolved = isinstance(cause, b2.stateupdaters.base.UnsupportedEquationsException)
-                hint = " Set brian2.method to another, such as euler or rk4." if unsolved else ""
-                raise InputError(f"Brian2 rejects the brian2.* settings: {cause}{hint}") from error
+                raise _rejection(error.__cause__ or error) from error
             self.device.build(self._folder.name, compile=False, run=False)
             compile_once(self.program, self._make)
             # What one plan hands on to the next, as (group, variable).
-            equations = {"cells": settings.brian2.equations, "synapses": settings.brian2.synapse}
-            self.carried = [(g, name) for g in equations for name in state_variables(equations[g])]
+            self.carried = [("cells", name) for name in state_variables(settings.brian2.equations)]
+            self.carried += [
+                ("synapses", name) for name in state_variables(settings.brian2.synapse)
+            ]
             if "lastupdate" in self.model.synapses.variables:
                 self.carried.append(("synapses", "lastupdate"))
 
@@ -101,16 +122,9 @@ class Build:
 
     @contextmanager
     def run(self, inputs: dict[Any, Any], steps: int) -> Iterator[Read]:
-        """Run with these variables and tables."""
+        """Run for `steps` with these variables and tables, and yield a way to read the outcome."""
         with tempfile.TemporaryDirectory(prefix=SCRATCH) as folder:
-            arguments = []
-            for target, value in inputs.items():
-                is_table = isinstance(target, b2.TimedArray)
-                name = f"{target.name}.values" if is_table else f"{target.group_name}.{target.name}"
-                array = np.asarray(value, float if is_table else target.dtype)
-                if array.ndim:
-                    array.tofile(Path(folder, name))
-                arguments.append(f"{name}={Path(folder, name) if array.ndim else array.item()}")
+            arguments = [_argument(target, value, folder) for target, value in inputs.items()]
             self._call(self.program, "--results_dir", folder + os.sep, *arguments)
 
             def read(group: Any, name: str) -> Array:
@@ -124,7 +138,7 @@ class Build:
 
 
 def build_for(code: Code, settings: Settings, dt_ms: float) -> Build:
-    """A build of this shape. Weights, plans and numerical settings are given when it runs."""
+    """Return a build of this shape. Weights, plans and numbers are given when it runs."""
     model = settings.brian2
     shape = (code.slots, len(code.keys), code.assembly, dt_ms, bool(settings.record.voltages))
     with _brian2_in_use:
@@ -141,7 +155,8 @@ class Brian2Engine:
     """One subject's hippocampus on a shared build."""
 
     def __init__(self, code: Code, settings: Settings) -> None:
-        self._code, self._settings = code, settings
+        self._code = code
+        self._settings = settings
         self._state: dict[tuple[str, str], Any] = {}  # carried from one plan to the next
 
     @property
@@ -156,7 +171,8 @@ class Brian2Engine:
 
     @property
     def assembly_weights(self) -> Array:
-        return self.weights.reshape((self._code.assemblies, self._code.assembly) * 2).mean((1, 3))
+        cells = (self._code.assemblies, self._code.assembly)
+        return self.weights.reshape(*cells, *cells).mean(axis=(1, 3))
 
     def scale(self, factor: float) -> None:
         self._state = self._state | {("synapses", "w"): self._state["synapses", "w"] * factor}
@@ -166,37 +182,47 @@ class Brian2Engine:
 
     def play(self, plan: Plan, intrusions: bool = False) -> Spikes:
         with self._run(plan) as (model, read):
-            monitors = [model.spikes, model.intrusions] if intrusions else [model.spikes]
             if plan.asleep and not intrusions:
                 none = np.empty(0, np.int32)
                 return Spikes(none, none, none, none.astype(bool))
-            time = np.concatenate([read(monitor, "t") for monitor in monitors])
+            monitors = [model.spikes, model.intrusions] if intrusions else [model.spikes]
+            seconds = np.concatenate([read(monitor, "t") for monitor in monitors])
             cells = [read(monitor, "i") for monitor in monitors]
-        event, step = np.divmod(np.rint(time * 1000 / plan.dt_ms).astype(np.int64), plan.steps)
-        event, step, cell = np.array([event, step, np.concatenate(cells)], np.int32)
-        spikes = Spikes(event, step, cell, np.arange(len(cell)) >= len(cells[0]))
+        step_of_run = np.rint(seconds * 1000 / plan.dt_ms).astype(np.int64)
+        event = np.searchsorted(plan.bounds, step_of_run, "right") - 1
+        spikes = Spikes(
+            event=event.astype(np.int32),
+            step=(step_of_run - plan.bounds[event]).astype(np.int32),
+            cell=np.concatenate(cells).astype(np.int32),
+            intrusion=np.arange(len(event)) >= len(cells[0]),
+        )
         return spikes.in_order() if intrusions else spikes
 
     def voltages(self, plan: Plan, cells: Sequence[int]) -> Array:
         watched, order = np.unique(cells, return_inverse=True)
         with self._run(plan, watched) as (model, read):
-            return read(model.samples, "v").reshape(len(plan), plan.steps, -1)[..., order]
+            return read(model.samples, "v").reshape(-1, len(watched))[:, order]
 
     @contextmanager
     def _run(self, plan: Plan, watched: Array | None = None) -> Iterator[tuple[Network, Read]]:
+        """Run a plan from the present state, and take over the state that it leaves."""
         build = build_for(self._code, self._settings, plan.dt_ms)
         model = build.model
+        steps = int(plan.bounds[-1])
         with _brian2_in_use:
             inputs = model.inputs(plan, self._settings)
             for (group, name), value in self._state.items():
                 inputs[getattr(getattr(model, group), name)] = value
             if watched is not None:
                 inputs[model.cells.watched] = np.isin(np.arange(self._code.cells), watched)
-        with build.run(inputs, len(plan) * plan.steps) as read:
-            self._state = {(g, name): read(getattr(model, g), name) for g, name in build.carried}
-            for (_, name), values in self._state.items():
+        with build.run(inputs, steps) as read:
+            state = {}
+            for group, name in build.carried:
+                values = read(getattr(model, group), name)
                 if not (abs(values) < rules.LARGEST).all():
                     raise rules.ran_away(name)
                 if name == "lastupdate":  # the next run starts its clock at 0
-                    values -= len(plan) * plan.steps * plan.dt_ms / 1000
+                    values -= steps * plan.dt_ms / 1000
+                state[group, name] = values
+            self._state = state
             yield model, read

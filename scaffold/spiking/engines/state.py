@@ -46,16 +46,16 @@ class Tables(NamedTuple):
     depression: Rule
     post_before_pre: Rule  # with an empty table if there is none
     steps_per_tau: float  # of the membrane
-    edges: Array  # the steps at which slots start, then the last: the screen's epochs
-    headroom: Array  # [backward, epoch, assembly]: the lateral voltage that could reach threshold
+    pace_peak_lag: int  # at which `pace` is highest
 
 
 class Event(NamedTuple):
     """One row of a plan."""
 
     kinds: Array
+    onsets: Array
+    steps: int
     drive: Array
-    backward: int
     absent: Array
 
 
@@ -66,6 +66,9 @@ class Work(NamedTuple):
     cell: Array
     fired_at: Array  # by cell
     stale: Array  # by slot: the first step at which its input has changed since it was solved
+    order: Array  # the slots, by their onsets
+    edges: Array  # their onsets in that order, then the event's end: the screen's epochs
+    headroom: Array  # [epoch, assembly]: the lateral voltage that could reach threshold
     effect: Array  # by spike, for the screen: its peak, voltage and current by its epoch's end
     first: Array  # by assembly: it can cross threshold only from this step
     last: Array  # ... to before this one

@@ -1,6 +1,7 @@
 """What is kept of a subject's weights, spikes and voltages."""
 
 from collections import defaultdict
+from typing import Any
 
 import numpy as np
 
@@ -8,55 +9,118 @@ from scaffold.core.schedule import Array, Details
 from scaffold.core.seeds import Subject
 from scaffold.core.settings.shared import Settings
 from scaffold.spiking.code import Code
-from scaffold.spiking.plan import BLOCK, Engine, Plan, Spikes, slot_length, timing
-from scaffold.spiking.replay.memories import Stored
+from scaffold.spiking.plan import BLOCK, Engine, Plan, Spikes, slot_length, time_step
+from scaffold.spiking.replay.memories import Experience
+
+type Variables = dict[str, tuple[tuple[str, ...], Array]]  # (dims, values) by name
+
+MATRIX = ("snapshot", "pre", "post")
+
+
+class Table:
+    """Named columns along one dimension, which grow by a row or by many rows at a time."""
+
+    def __init__(self, dimension: str) -> None:
+        self.dimension = dimension
+        self.columns: dict[str, list[Any]] = defaultdict(list)
+
+    def add(self, **values: Any) -> None:
+        for name, value in values.items():
+            self.columns[name].append(value)
+
+    def variables(self) -> Variables:
+        dims = (self.dimension,)
+        return {name: (dims, np.hstack(parts)) for name, parts in self.columns.items()}
 
 
 class Recorder:
     """Collects weights by assembly for every subject, and the rest for the example subjects."""
 
     def __init__(self, code: Code, settings: Settings, subject: Subject) -> None:
-        self.code, self.settings = code, settings
-        example = subject.number - settings.run.first_subject < settings.record.subjects
-        self.by_assembly = example or settings.record.cohort
-        self.by_cell = example and code.cells <= settings.record.max_cells
-        self.events = settings.record.events if example else 0
-        self.cells = settings.record.cells if example else ()
-        self.watched = sorted(set(settings.record.voltages))
-        self._kept: dict[str, list] = defaultdict(list)
+        self.code = code
+        self.settings = settings
+        record = settings.record
+        is_example = subject.number - settings.run.first_subject < record.subjects
+        self.by_assembly = is_example or record.cohort
+        self.by_cell = is_example and code.cells <= record.max_cells
+        self.whole_events = record.events if is_example else 0
+        self.spike_cells = record.cells if is_example else ()
+        self.voltage_cells = sorted(set(record.voltages))
+        dimensions = ("snapshot", "stage", "spike", "trace", "segment", "memory")
+        self._tables = {dimension: Table(dimension) for dimension in dimensions}
+        self._arrays: dict[str, list[Array]] = defaultdict(list)
 
     def snapshot_times(self) -> list[int]:
-        """After how many of a night's replays to keep the weights. Most learning comes early."""
-        count, replays = self.settings.record.snapshots, self.settings.sleep.replays
+        """Return after how many replays of a night to keep the weights. Most learning is early."""
+        count = self.settings.record.snapshots
         shares = np.geomspace(1, max(4.0 ** (1 - count), 1 / 256), count)
-        return sorted({int(replays * share) for share in shares} - {0})
+        return sorted({int(self.settings.sleep.replays * share) for share in shares} - {0})
 
     def weights(self, hippocampus: Engine, after: str, night: int = 0, replays: int = 0) -> None:
-        """A snapshot, taken `after` a wake phase or so many of a night's replays."""
+        """Keep a snapshot of the weights, `after` a wake phase or so many of a night's replays."""
         if not self.by_assembly:
             return
+        self._tables["snapshot"].add(after=after, night=night, replays=replays)
         means = hippocampus.assembly_weights.astype(np.float32, order="C")
-        self._keep(snapshot=(after, night, replays), assembly_weight=means)
+        self._arrays["assembly_weight"].append(means)
         if self.by_cell:
-            self._keep(cell_weight=hippocampus.weights.astype(np.float32))
+            self._arrays["cell_weight"].append(hippocampus.weights.astype(np.float32))
 
     def begin(self, phase: str, events: int, asleep: bool, cue: int) -> None:
         """Start a phase whose events are given `cue` items.
 
         From the event `whole_from` on, every cell's spikes are kept.
         """
-        self._phase, self.whole_from = phase, max(events - self.events, 0)
-        _, steps, self._dt_ms = timing(self.settings, self.code.slots, asleep)
-        slot_ms = slot_length(self.settings, asleep)
-        self._keep(stage=(phase, events, self.whole_from, steps * self._dt_ms, slot_ms, cue))
+        self._phase = phase
+        self._dt_ms = time_step(self.settings, asleep)
+        self.whole_from = max(events - self.whole_events, 0)
+        self._tables["stage"].add(
+            during=phase,
+            events=events,
+            whole_from=self.whole_from,
+            event_ms=0.0,  # that of the longest event, once they are played
+            slot_ms=slot_length(self.settings, asleep),
+            cue=cue,
+        )
+
+    def keeps_spikes_of(self, event: int) -> bool:
+        """Return whether any spike of this event of the phase is to be kept."""
+        return bool(self.spike_cells) or event >= self.whole_from
+
+    def before_playing(
+        self, hippocampus: Engine, plan: Plan, first: int, per_trial: int = 1, place: int = 0
+    ) -> None:
+        """Keep the length of the events about to be played, and the chosen cells' voltages in them.
+
+        The plan starts with trial `first`. Of a trial's `per_trial` events, that at `place` is
+        kept.
+        """
+        longest_ms = self._tables["stage"].columns["event_ms"]
+        longest_ms[-1] = max(longest_ms[-1], int(plan.steps.max()) * plan.dt_ms)
+
+        skipped_trials = max(self.whole_from - first, 0)
+        skipped = skipped_trials * per_trial
+        if not self.voltage_cells or skipped >= len(plan):
+            return
+        twin = hippocampus.fork()
+        if skipped:
+            twin.play(plan[:skipped])
+        plan = plan[skipped:]
+        by_event = np.split(twin.voltages(plan, self.voltage_cells), plan.bounds[1:-1])
+        for event, voltage in enumerate(by_event[place::per_trial], first + skipped_trials):
+            self._tables["segment"].add(
+                during=self._phase, event=event, dt_ms=self._dt_ms, samples=len(voltage)
+            )
+            self._arrays["membrane"].append(voltage)
 
     def spikes(self, spikes: Spikes, first_event: int) -> None:
         """Keep the chosen cells' spikes, and every spike of the phase's last few events."""
-        if not self.cells and (not self.events or first_event + BLOCK <= self.whole_from):
+        may_be_whole = self.whole_events and first_event + BLOCK > self.whole_from
+        if not (self.spike_cells or may_be_whole):
             return
         event = spikes.event + first_event
-        kept = (event >= self.whole_from) | np.isin(spikes.cell, self.cells)
-        self._keep(
+        kept = (event >= self.whole_from) | np.isin(spikes.cell, self.spike_cells)
+        self._tables["spike"].add(
             during=np.full(kept.sum(), self._phase),
             event=event[kept],
             time_ms=spikes.step[kept] * self._dt_ms,
@@ -64,74 +128,58 @@ class Recorder:
             intrusion=spikes.intrusion[kept],
         )
 
-    def membrane(
-        self, hippocampus: Engine, plan: Plan, first: int, each: int = 1, place: int = 0
-    ) -> None:
-        """Keep the chosen cells' voltages in the events that `hippocampus` is about to play.
-
-        The plan starts with trial `first`. Of a trial's `each` events, that at `place` is kept.
-        """
-        skipped = max(self.whole_from - first, 0)
-        if not self.watched or skipped * each >= len(plan):
-            return
-        twin = hippocampus.fork()
-        if skipped:
-            twin.play(plan[: skipped * each])
-        voltages = twin.voltages(plan[skipped * each :], self.watched)[place::each]
-        for event, voltage in enumerate(voltages, first + skipped):
-            self._keep(segment=(self._phase, event, self._dt_ms, len(voltage)), membrane=voltage)
-
-    def replay_counts(self, night: int, stored: Stored) -> Array:
-        """An array in which to count how often the night replays each memory."""
-        counts = np.zeros(len(stored.trial), np.int32)
-        nights = np.full(len(counts), night, np.int32)
-        self._keep(memories=(nights, stored.trial.astype(np.int32), stored.cued, counts))
+    def replay_counts(self, night: int, experience: Experience) -> Array:
+        """Return the array in which to count how often the night replays each memory."""
+        counts = np.zeros(len(experience.trial), np.int32)
+        self._tables["memory"].add(
+            night=np.full(len(counts), night, np.int32),
+            trial=experience.trial.astype(np.int32),
+            cued=experience.cued,
+            replays=counts,
+        )
         return counts
 
     def voltage(self, event: int, window: tuple[float, float], voltage: Array) -> None:
-        self._keep(trace=(self._phase, event, *window), voltage=voltage.astype(np.float32))
+        """Keep the readout's (sample, token) voltage in one trial, and its decision window."""
+        opens_ms, closes_ms = window
+        self._tables["trace"].add(
+            during=self._phase, event=event, opens_ms=opens_ms, closes_ms=closes_ms
+        )
+        self._arrays["voltage"].append(voltage.astype(np.float32))
 
     def details(self, readout_weights: Array | None) -> Details:
+        """Return all that was kept, in the groups in which it is saved."""
         if not self.by_assembly:
             return {}
-        kept, (slot, item) = self._kept, self.code.labels()
-        labels = {"slot": (("assembly",), slot), "item": (("assembly",), item)}
-        labels["size"] = (("assembly",), np.full(len(slot), self.code.assembly))
-        details: Details = {
-            "assemblies": labels
-            | self._table("snapshot", "after", "night", "replays")
-            | {"weight": (("snapshot", "pre", "post"), np.stack(kept["assembly_weight"]))}
+        tables = {name: table.variables() for name, table in self._tables.items()}
+        arrays = self._arrays
+        slot, item = self.code.labels()
+        details: Details = {}
+        details["assemblies"] = {
+            "slot": (("assembly",), slot),
+            "item": (("assembly",), item),
+            "size": (("assembly",), np.full(len(slot), self.code.assembly)),
+            **tables["snapshot"],
+            "weight": (MATRIX, np.stack(arrays["assembly_weight"])),
         }
         if self.by_cell:
-            details["cells"] = {
-                "weight": (("snapshot", "pre", "post"), np.stack(kept["cell_weight"])),
-            }
+            details["cells"] = {"weight": (MATRIX, np.stack(arrays["cell_weight"]))}
             if readout_weights is not None:
-                details["cells"]["readout_weight"] = ("pre", "token"), readout_weights
-        if kept["during"]:
-            columns = ("during", "event", "time_ms", "cell", "intrusion")
-            details["spikes"] = {name: (("spike",), np.concatenate(kept[name])) for name in columns}
-            details["replay"] = self._table(
-                "stage", "during", "events", "whole_from", "event_ms", "slot_ms", "cue"
-            )
-        if kept["trace"]:
-            details["voltages"] = self._table("trace", "during", "event", "opens_ms", "closes_ms")
-            details["voltages"]["voltage"] = ("trace", "sample", "token"), np.stack(kept["voltage"])
-        if kept["segment"]:
-            details["membrane"] = self._table("segment", "during", "event", "dt_ms", "samples") | {
-                "cell": (("cell",), np.array(self.watched)),
-                "voltage": (("sample", "cell"), np.concatenate(kept["membrane"])),
+                details["cells"]["readout_weight"] = (("pre", "token"), readout_weights)
+        if tables["spike"]:
+            details["spikes"] = tables["spike"]
+            details["replay"] = tables["stage"]
+        if tables["trace"]:
+            details["voltages"] = {
+                **tables["trace"],
+                "voltage": (("trace", "sample", "token"), np.stack(arrays["voltage"])),
             }
-        if kept["memories"]:
-            arrays = map(np.concatenate, zip(*kept["memories"], strict=True))
-            named = zip(("night", "trial", "cued", "replays"), arrays, strict=True)
-            details["memories"] = {name: (("memory",), values) for name, values in named}
+        if tables["segment"]:
+            details["membrane"] = {
+                **tables["segment"],
+                "cell": (("cell",), np.array(self.voltage_cells)),
+                "voltage": (("sample", "cell"), np.concatenate(arrays["membrane"])),
+            }
+        if tables["memory"]:
+            details["memories"] = tables["memory"]
         return details
-
-    def _table(self, row: str, *names: str) -> dict[str, tuple[tuple[str, ...], Array]]:
-        columns = zip(*self._kept[row], strict=True)
-        return {name: ((row,), np.array(x)) for name, x in zip(names, columns, strict=True)}
-
-    def _keep(self, **values: object) -> None:
-        for name, value in values.items():
-            self._kept[name].append(value)

@@ -13,70 +13,118 @@ from scaffold.spiking.code import FREE, Code
 from scaffold.spiking.plan import NEVER, pieces
 
 
+class Experience(NamedTuple):
+    """The memories that a night can replay, oldest first. The arrays are read-only.
+
+    A memory is an episode, or a stretch of a stream that has one item for each slot.
+
+    Attributes:
+        kinds: (memory, slot): its items. Without `hippocampus.context`, a kind is the index of a
+            token; with it, the index of a token in its context. -1 is no item, as after a break.
+        cued: (memory,): whether it matches `sleep.cued` and `sleep.cued_label`.
+        trial: (memory,): the trial that it ends on, counted through all wake phases.
+    """
+
+    kinds: Array
+    cued: Array
+    trial: Array
+
+
 def stretches(schedule: Schedule, code: Code, phase: Wake | Probe, before: Sequence[Wake]) -> Array:
-    """(trial, slot): the kinds that lead up to each trial's answer, and the answer's own."""
+    """Return the kinds that lead up to each trial's answer, and its own, as (trial, slot)."""
     if schedule.cue is not None:
         return code.kinds(np.asarray(phase.items))
     if isinstance(phase, Probe):
-        return np.concatenate([_ending_on_each(code.kinds(run), code) for run in phase.items])
+        return np.concatenate([_windows(code.kinds(run), code) for run in phase.items])
     items, breaks = joined([*before, phase])
-    return _ending_on_each(code.kinds(items, breaks), code, breaks)[-len(phase.items) :]
+    windows = _windows(code.kinds(items, breaks), code, breaks)
+    return windows[-len(phase.items) :]
 
 
-def _ending_on_each(kinds: Array, code: Code, breaks: Array | None = None) -> Array:
+def _windows(kinds: Array, code: Code, breaks: Array | None = None) -> Array:
+    """Return the stretch that ends on each item of a stream. It never reaches back over a break."""
     padded = np.pad(kinds, (code.slots - 1, 0), constant_values=FREE)
     windows = sliding_window_view(padded, code.slots)
     if breaks is None or not breaks.any():
         return windows
-    return np.where(np.arange(code.slots)[::-1] <= since_break(breaks)[:, None], windows, FREE)
+    items_back = np.arange(code.slots)[::-1]
+    return np.where(items_back <= since_break(breaks)[:, None], windows, FREE)
 
 
-class Stored(NamedTuple):
-    """The memories that a night can replay."""
-
-    kinds: Array  # (memory, slot)
-    cued: Array
-    trial: Array  # the one that it ends on, counted through all wake phases
-
-
-def stored(schedule: Schedule, code: Code, before: Sequence[Wake], settings: Settings) -> Stored:
-    (items, breaks), cue, sleep = joined(before), cued_tokens(settings, code), settings.sleep
+def stored(
+    schedule: Schedule, code: Code, before: Sequence[Wake], settings: Settings
+) -> Experience:
+    """Return the memories that the wake phases `before` a night have left."""
+    items, breaks = joined(before)
+    cue = cued_tokens(settings, code)
     if schedule.cue is None:
-        seen = since_break(breaks)
-        # Between breaks a run may be short, and is replayed as far as it goes.
-        needed = 2 if breaks.any() else code.slots + code.context
-        last = np.flatnonzero(seen >= needed - 1)
-        if not len(last):
-            raise InputError(
-                f"Sleep has {seen.max() + 1} tokens to replay, and needs at least {needed}. "
-                "Give more before the night, or lower replay.span and hippocampus.context."
-            )
-        kinds = _ending_on_each(code.kinds(items, breaks), code, breaks)[last]
-        beginning = (last - np.minimum(seen[last], code.slots - 1))[:, None] + np.arange(len(cue))
-        matches = (items.take(beginning, mode="clip") == cue) & (beginning <= last[:, None])
+        kinds, trial, begins_with_cue = _stream_memories(items, breaks, code, cue)
     else:
-        kinds, last, matches = code.kinds(items), np.arange(len(items)), items[:, : len(cue)] == cue
-    if sleep.cue_bias == 1:
-        return Stored(kinds, np.zeros(len(last), bool), last)
-    cued, asked = matches.all(axis=1), [f"begins with sleep.cued = {sleep.cued!r}"] if cue else []
-    if sleep.cued_label:
-        cued &= np.isin(_cue_labels(before)[last], sleep.cued_label.split())
-        asked.append(f"has sleep.cued_label = {sleep.cued_label!r}")
-    if cued.min() == cued.max():
+        kinds = code.kinds(items)
+        trial = np.arange(len(items))
+        begins_with_cue = (items[:, : len(cue)] == cue).all(axis=1)
+    experience = Experience(kinds, _cued(begins_with_cue, trial, before, settings), trial)
+    for array in experience:
+        array.flags.writeable = False  # a replay source may be the user's code
+    return experience
+
+
+def _stream_memories(
+    items: Array, breaks: Array, code: Code, cue: list[int]
+) -> tuple[Array, Array, Array]:
+    """Return a stream's memories, the trial that each ends on, and whether it begins with `cue`."""
+    items_before = since_break(breaks)
+    # Between breaks a run may be short, and is replayed as far as it goes.
+    needed = 2 if breaks.any() else code.slots + code.context
+    last = np.flatnonzero(items_before >= needed - 1)
+    if not len(last):
         raise InputError(
-            f"{'Every' if cued[0] else 'No'} memory of a subject {' and '.join(asked)}, so cueing "
-            "would do nothing. Cue others, or fewer."
+            f"Sleep has {items_before.max() + 1} tokens to replay, and needs at least {needed}. "
+            "Give more before the night, or lower replay.span and hippocampus.context."
         )
-    return Stored(kinds, cued, last)
+    kinds = _windows(code.kinds(items, breaks), code, breaks)[last]
+    first = last - np.minimum(items_before[last], code.slots - 1)
+    opening = first[:, None] + np.arange(len(cue))
+    matches = (items.take(opening, mode="clip") == cue) & (opening <= last[:, None])
+    return kinds, last, matches.all(axis=1)
+
+
+def _cued(begins_with_cue: Array, trial: Array, wakes: Sequence[Wake], settings: Settings) -> Array:
+    """Return which memories are cued, and refuse a cue that tells none from the others."""
+    sleep = settings.sleep
+    if sleep.cue_bias == 1:
+        return np.zeros(len(trial), bool)
+    cued = begins_with_cue
+    criteria = []
+    if sleep.cued.split():
+        criteria.append(f"begins with sleep.cued = {sleep.cued!r}")
+    if sleep.cued_label:
+        cued = cued & np.isin(_cue_labels(wakes)[trial], sleep.cued_label.split())
+        criteria.append(f"has sleep.cued_label = {sleep.cued_label!r}")
+    if cued.all() or not cued.any():
+        raise InputError(
+            f"{'Every' if cued[0] else 'No'} memory of a subject {' and '.join(criteria)}, so "
+            "cueing would do nothing. Cue others, or fewer."
+        )
+    return cued
 
 
 def _cue_labels(wakes: Sequence[Wake]) -> Array:
-    each = [wake.cue_labels if len(wake.cue_labels) else [""] * len(wake.items) for wake in wakes]
-    return np.concatenate([np.asarray(labels, str) for labels in each])
+    """Return the cue label of every trial, with "" for none."""
+    labels = []
+    for wake in wakes:
+        if len(wake.cue_labels):
+            labels.append(np.asarray(wake.cue_labels, str))
+        else:
+            labels.append(np.full(len(wake.items), ""))
+    return np.concatenate(labels)
 
 
 def check_cued_labels(schedule: Schedule, settings: Settings) -> None:
-    for label in settings.sleep.cued_label.split() if schedule.nights else ():
+    """Refuse a `sleep.cued_label` that no memory has."""
+    if not schedule.nights:
+        return
+    for label in settings.sleep.cued_label.split():
         known = sorted(set(_cue_labels(schedule.nights[-1]).tolist()) - {""})
         if not known:
             raise InputError(
@@ -88,8 +136,9 @@ def check_cued_labels(schedule: Schedule, settings: Settings) -> None:
 
 
 def cued_tokens(settings: Settings, code: Code) -> list[int]:
-    """The items that a cued memory begins with."""
-    names, tokens = settings.sleep.cued.split(), list(code.tokens)
+    """Return the items that a cued memory begins with."""
+    names = settings.sleep.cued.split()
+    tokens = list(code.tokens)
     for name in names:
         if name not in tokens:
             raise unknown("sleep.cued token", name, tokens)
@@ -110,19 +159,25 @@ class Recruits:
         self.met = met
 
     def absent(self, events: int) -> Array:
-        """For `Plan.absent`, in events that bring nothing new."""
-        return np.tile(~self.met[: 0 if self.met.all() else None], (events, 1))
+        """Return `Plan.absent` for events that bring nothing new."""
+        if self.met.all():
+            return np.zeros((events, 0), bool)
+        return np.tile(~self.met, (events, 1))
 
-    def meet(self, kinds: Array, afresh: Array, original: Recruits) -> Array:
-        """The same for (event, slot) kinds. At each event in `afresh`, it is `original` again."""
+    def meet(self, kinds: Array, restarts: Array, original: Recruits) -> Array:
+        """Meet these (event, slot) kinds in turn, and return `Plan.absent` for their events.
+
+        At each event in `restarts`, all that `original` has not met is forgotten.
+        """
         if original.met.all():
             return original.absent(len(kinds))
         absent = np.empty((len(kinds), len(self.met)), bool)
-        restarts = set(afresh.tolist())
-        for start, stop in pieces(0, len(kinds), restarts):
-            first = np.where(original.met if start in restarts else self.met, 0, NEVER)
+        cuts = set(restarts.tolist())
+        for start, stop in pieces(0, len(kinds), cuts):
+            met = original.met if start in cuts else self.met
+            first_met = np.where(met, 0, NEVER)
             event, slot = np.nonzero(kinds[start:stop] != FREE)
-            np.minimum.at(first, kinds[start + event, slot], event)
-            absent[start:stop] = first > np.arange(stop - start)[:, None]
-            self.met = first < NEVER
+            np.minimum.at(first_met, kinds[start + event, slot], event)
+            absent[start:stop] = first_met > np.arange(stop - start)[:, None]
+            self.met = first_met < NEVER
         return absent
