@@ -9,7 +9,7 @@ class InputError(ValueError):
 
 
 def unknown(kind: str, name: str, allowed: Iterable[str]) -> InputError:
-    """An error for a misspelt name, with the nearest valid one."""
+    """Return the error for a misspelt name, suggesting the nearest valid one."""
     names = list(allowed)
     nearest = get_close_matches(name, names, n=1, cutoff=0.5)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""

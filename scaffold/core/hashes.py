@@ -4,7 +4,7 @@ import ast
 import hashlib
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from functools import cache
@@ -24,6 +24,7 @@ def digest(*parts: Any) -> str:
 
 
 def _as_json(value: Any) -> Any:
+    """Convert a value that JSON cannot write into one that it can."""
     if is_dataclass(value):
         return [type(value).__name__, [getattr(value, field.name) for field in fields(value)]]
     if isinstance(value, Mapping):
@@ -32,7 +33,7 @@ def _as_json(value: Any) -> Any:
         return re.sub(r" at 0x\w+", "", str(value))  # without an object's address
     array = np.asarray(value)
     if array.dtype == object:
-        return [_as_json(each) for each in array.flat]
+        return [_as_json(element) for element in array.flat]
     if array.dtype.kind == "f":  # processors differ in the last digits of a double
         array = array.astype(np.float32)
     return [array.dtype.str, array.shape, hashlib.sha256(array.tobytes()).hexdigest()]
@@ -46,12 +47,15 @@ def hash_files(files: Iterable[Path]) -> str:
 
 @cache
 def package_hash() -> str:
+    """Hash all of this package's source."""
     return hash_files(PACKAGE.rglob("*.py"))
 
 
 def source_files(modules: Iterable[str], wanted: Callable[[str], bool]) -> set[Path]:
-    """Find the files of those modules that are `wanted`, and of all such that they import."""
-    files, seen, queue = set(), set(), list(modules)
+    """Find the files of `modules` and, in turn, of their imports, following only the `wanted`."""
+    files = set()
+    seen = set()
+    queue = list(modules)
     while queue:
         name = queue.pop()
         if name in seen or not wanted(name):
@@ -60,7 +64,8 @@ def source_files(modules: Iterable[str], wanted: Callable[[str], bool]) -> set[P
         with suppress(ImportError, ValueError, AttributeError):  # a function, and not a module
             spec = find_spec(name)
             if spec and spec.has_location and spec.origin:
-                files.add(file := Path(spec.origin))
+                file = Path(spec.origin)
+                files.add(file)
                 if file.suffix == ".py":
                     queue += _imports(file.read_bytes(), spec.parent)
     return files
@@ -68,11 +73,13 @@ def source_files(modules: Iterable[str], wanted: Callable[[str], bool]) -> set[P
 
 @cache
 def _imports(source: bytes, package: str | None) -> list[str]:
-    def names(node: ast.AST) -> Iterator[str]:
+    """List the full names that a file imports. `from a import b` gives both `a` and `a.b`."""
+    names = []
+    for node in ast.walk(ast.parse(source)):
         if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
+            names += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
             module = resolve_name("." * node.level + (node.module or ""), package)
-            yield from (module, *(f"{module}.{alias.name}" for alias in node.names))
-
-    return [name for node in ast.walk(ast.parse(source)) for name in names(node)]
+            names.append(module)
+            names += [f"{module}.{alias.name}" for alias in node.names]
+    return names

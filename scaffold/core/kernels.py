@@ -12,9 +12,9 @@ from scaffold.core.hashes import hash_files, source_files
 
 
 def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
-    """Like `njit(cache=True)`, with a cache that is never stale, damaged or required."""
-
-    options.setdefault("no_cfunc_wrapper", True)  # which nothing calls, and takes time to compile
+    """Compile like `njit(cache=True)`, with a cache that is never stale, damaged or required."""
+    # Nothing calls the C wrapper, and it takes time to compile.
+    options.setdefault("no_cfunc_wrapper", True)
 
     def compile_on_first_use(function: Callable[..., Any]) -> Any:
         dispatcher: Any = njit(**options)(function)
@@ -26,9 +26,11 @@ def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
 
 
 class _Cache(FunctionCache):
+    """Numba's cache, made to notice edits to imported files and to survive disk errors."""
+
     def _index_key(self, sig: Any, codegen: Any) -> Any:
-        """Numba itself looks only at the kernel's own file, and not at those that it inlines."""
-        return (*super()._index_key(sig, codegen), _sources(self._py_func.__module__))
+        # Numba itself looks only at the kernel's own file, and not at those that it inlines.
+        return (*super()._index_key(sig, codegen), _source_hash(self._py_func.__module__))
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
@@ -44,5 +46,6 @@ class _Cache(FunctionCache):
 
 
 @cache
-def _sources(module: str) -> str:
+def _source_hash(module: str) -> str:
+    """Hash a module's file and the files of this package that it depends on."""
     return hash_files(source_files([module], lambda name: name.startswith("scaffold.")))

@@ -1,8 +1,7 @@
-"""What every learner has. The built-in ones and a user's own come through the same door."""
+"""The base class of every learner, whether it is built in or a user's own."""
 
 from annotationlib import Format, get_annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import takewhile
 from typing import Any, ClassVar, NamedTuple, Self
 
 from scaffold.core.errors import InputError
@@ -67,11 +66,11 @@ class Learner(Section):
 
     @classmethod
     def defaults(cls, task: Task, chosen: Flat) -> Flat:
-        """Settings that suit `task`, by key or by field name. `chosen` overrides them."""
+        """Return settings that suit `task`, by key or by field name. `chosen` overrides them."""
         return {}
 
     def reads(self, schedule: Schedule, settings: Settings) -> Flat:
-        """The settings that can change its answers here, each with the value that is in effect.
+        """Return the settings that can change its answers here, with the values in effect.
 
         Sweeping any other is refused. The task's settings count by themselves, except for
         `task.interval_ms`.
@@ -87,20 +86,23 @@ class Learner(Section):
         """Raise InputError, before any work, for settings that cannot work on this schedule."""
 
     def notices(self, schedule: Schedule, settings: Settings, chosen: Flat) -> Iterator[str]:
-        """What the user should know before a run, though it can go ahead."""
+        """Yield what the user should know before a run, though it can go ahead."""
         yield from ()
 
     def cost(self, schedule: Schedule, settings: Settings) -> Cost:
-        """For `--dry-run`, for dealing jobs to workers, and for refusing what cannot fit."""
+        """Estimate the time and memory that one subject takes.
+
+        It serves `--dry-run`, dealing jobs to workers, and refusing what cannot fit.
+        """
         trials = schedule.trials
         memory = PROCESS_BYTES + trials * (12 * len(schedule.tokens) + 60)
-        return Cost(2e-3 + 1e-6 * trials, memory, kept=20 * trials)
+        return Cost(seconds=2e-3 + 1e-6 * trials, memory=memory, kept=20 * trials)
 
     @classmethod
     def choose_engine(
         cls, every: Sequence[Settings], run: Sequence[Case], local: bool
     ) -> str | None:
-        """What `run.engine` becomes, for a learner that has engines.
+        """Return the engine that `run.engine` becomes, for a learner that has engines.
 
         `every` has the settings of each condition and grid point. `run` has them with their
         schedules, unless settings are varied or drawn. The jobs run here if `local`.
@@ -112,56 +114,74 @@ class Learner(Section):
         return {}
 
     def keep_in_sweep(self, details: Details) -> Details:
-        """The part of subject 0's `Record.details` that a sweep keeps along its first axis."""
+        """Return what of subject 0's `Record.details` a sweep keeps along its first axis."""
         return {}
 
     @classmethod
     def view(cls, result: Any) -> Any:
-        """What `result.view(name)` gives: its own way to look at what it recorded."""
+        """Return its own way to look at what it recorded, which `result.view(name)` gives."""
         raise InputError(f"{cls.name} has no view of its own: see result.details.")
 
     @classmethod
     def figures(cls, result: Any) -> dict[str, Callable[[Any], Any]]:
-        """Its own standard figures by file name, each a function of the result."""
+        """Return its own standard figures by file name, each a function of the result."""
         return {}
 
     @classmethod
     def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        """Name a new subclass, and refuse settings that would hide a learner's attributes."""
         cls.name = vars(cls).get("name") or hyphenated(cls)
         cls.prefix = vars(cls).get("prefix") or cls.name
-        if taken := set(cls.model_fields) & {*vars(Learner), "name", "prefix"}:
+        taken = set(cls.model_fields) & {*vars(Learner), "name", "prefix"}
+        if taken:
             raise InputError(f"{cls.__name__} cannot have a setting called {taken.pop()!r}.")
 
     @classmethod
     def all_groups(cls) -> dict[str, type[Section]]:
-        return {**cls.groups, cls.prefix: cls} if cls.model_fields else dict(cls.groups)
+        """Return its groups of settings by prefix, including itself if it has fields."""
+        groups = dict(cls.groups)
+        if cls.model_fields:
+            groups[cls.prefix] = cls
+        return groups
 
     @classmethod
     def defaults_for(cls, task: Task, chosen: Flat) -> Flat:
-        """By key. A field that is declared anew keeps its default over an inherited `defaults`."""
-        below = takewhile(lambda kind: "defaults" not in vars(kind), cls.__mro__)
-        anew = {name for kind in below for name in get_annotations(kind, format=Format.FORWARDREF)}
-        suited = cls.defaults(task, chosen)
-        return cls.qualified({key: value for key, value in suited.items() if key not in anew})
+        """Return the settings that suit `task`, by their full keys.
+
+        A field that a subclass declares again keeps that default over an inherited `defaults`.
+        """
+        redeclared: set[str] = set()
+        for ancestor in cls.__mro__:
+            if "defaults" in vars(ancestor):
+                break
+            redeclared.update(get_annotations(ancestor, format=Format.FORWARDREF))
+        defaults = cls.defaults(task, chosen)
+        kept = {key: value for key, value in defaults.items() if key not in redeclared}
+        return cls.qualified(kept)
 
     @classmethod
     def qualified(cls, values: Flat) -> Flat:
-        """With the prefix before each name of a field."""
-        return {f"{cls.prefix}.{k}" if k in cls.model_fields else k: v for k, v in values.items()}
+        """Turn the names of its fields into full keys, and leave other keys as they are."""
+        by_key: Flat = {}
+        for name, value in values.items():
+            key = f"{cls.prefix}.{name}" if name in cls.model_fields else name
+            by_key[key] = value
+        return by_key
 
     @classmethod
     def of(cls, settings: Settings) -> Self:
-        """The learner with these settings."""
+        """Return the instance of this learner that has these settings."""
         return getattr(settings, cls.prefix) if cls.model_fields else cls()
 
     def own_values(self, settings: Settings) -> Flat:
-        """The settings of all its groups."""
+        """Return the settings of all its groups, by key."""
         groups = self.all_groups()
-        return {
-            key: value
-            for key, value in settings.by_key.items()
-            if key[: max(key.find("."), 0)] in groups
-        }
+        values: Flat = {}
+        for key, value in settings.by_key.items():
+            group = key.partition(".")[0] if "." in key else ""
+            if group in groups:
+                values[key] = value
+        return values
 
 
 class Function(Learner):
@@ -177,6 +197,7 @@ class Function(Learner):
 
     @staticmethod
     def wrap(learn: Learn) -> type[Learner]:
+        """Make a learner class from a function, and name it after the function."""
         name = getattr(learn, "__name__", type(learn).__name__)
         members = {"name": name, "function": learn, "__module__": "__main__"}
         return type(name, (Function,), members)

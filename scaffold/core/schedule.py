@@ -17,7 +17,7 @@ from scaffold.core.errors import InputError
 type Array = NDArray[Any]
 type Trials = dict[str, Array]  # columns, with the trial as their first axis
 type Details = dict[str, dict[str, tuple[tuple[str, ...], Array]]]  # (dims, values) by group, name
-type Question = tuple[tuple[int, ...], int]
+type Question = tuple[tuple[int, ...], int]  # the items shown, and the answer
 
 MAX_TOKENS = 500
 
@@ -89,130 +89,175 @@ class Schedule:
         `retest-2` after it. With no night, all but the first are retests. A probe is named after
         a wake phase on its side of sleep, as in `retest.generation`.
         """
+        trainings = len(self.nights[0]) if self.nights else 1
+        names = []
+        uses: Counter[str] = Counter()
+        wakes_so_far = 0
+        for day in self._days():
+            # A probe takes the name of the day's latest wake phase, or else of its coming one.
+            has_wake = any(isinstance(phase, Wake) for phase in day)
+            wake_name = _wake_name(wakes_so_far, trainings) if has_wake else "rest"
+            for phase in day:
+                if isinstance(phase, Wake):
+                    wake_name = phase.name or _wake_name(wakes_so_far, trainings)
+                    wakes_so_far += 1
+                    name = wake_name
+                else:
+                    name = f"{wake_name}.{phase.name}"
+                uses[name] += 1
+                names.append(name if uses[name] == 1 else f"{name}-{uses[name]}")
+        return names
+
+    @property
+    def trials(self) -> int:
+        """The number of trials in all phases together."""
+        return sum(len(self.targets(phase)) for phase in self.awake)
+
+    @property
+    def nights(self) -> list[list[Wake]]:
+        """The wake phases before each night that has something to replay."""
+        nights = []
+        wakes: list[Wake] = []
+        for phase in self.phases:
+            if isinstance(phase, Wake):
+                wakes.append(phase)
+            elif isinstance(phase, Sleep) and wakes:
+                nights.append(wakes.copy())
+        return nights
+
+    def cue_of(self, phase: Wake | Probe) -> int | None:
+        """Return how many items of an episode are shown in this phase; None for a stream."""
+        if isinstance(phase, Probe) and phase.cue is not None:
+            return phase.cue
+        return self.cue
+
+    def sequences(self, phase: Wake | Probe) -> list[Array]:
+        """Split a phase into its unbroken runs of items."""
+        if isinstance(phase, Wake) and self.cue is None:
+            return np.split(phase.items, [trial for trial in phase.breaks if trial != 0])
+        return list(phase.items)
+
+    def targets(self, phase: Wake | Probe) -> Array:
+        """Return the right answer on each trial of a phase."""
+        if self.cue is None:
+            return np.concatenate(phase.items if isinstance(phase, Probe) else [phase.items])
+        return np.asarray(phase.items)[:, -1]
+
+    def questions(self, look_back: int) -> Iterator[tuple[Wake | Probe, list[list[Question]]]]:
+        """Yield each phase with the questions of each of its runs.
+
+        A question is up to `look_back` items, and the answer.
+        """
+        recent: tuple[int, ...] = ()  # the last items of the latest wake phase
+        for phase in self.awake:
+            cue = self.cue_of(phase)
+            continues = isinstance(phase, Wake) and cue is None and 0 not in phase.breaks
+            runs = []
+            for number, run in enumerate(self.sequences(phase)):
+                carried_over = recent if continues and number == 0 else ()
+                items = (*carried_over, *np.asarray(run).tolist())
+                if cue is None:
+                    asked = range(len(carried_over), len(items))
+                    runs.append([(items[max(n - look_back, 0) : n], items[n]) for n in asked])
+                else:
+                    shown = items[max(cue - look_back, 0) : cue]
+                    runs.append([(shown, items[-1])])
+            if isinstance(phase, Wake):
+                recent = items[max(len(items) - look_back, 0) :]
+            yield phase, runs
+
+    def unlabelled(self) -> Self:
+        """Return the schedule as a learner gets it, without labels that give the rule away."""
+        phases = [
+            phase if isinstance(phase, Sleep) else replace(phase, labels={})
+            for phase in self.phases
+        ]
+        return replace(self, phases=phases)
+
+    def _days(self) -> list[list[Wake | Probe]]:
+        """Split the phases at each night."""
         days: list[list[Wake | Probe]] = [[]]
         for phase in self.phases:
             if isinstance(phase, Sleep):
                 days.append([])
             else:
                 days[-1].append(phase)
-        trainings = len(self.nights[0]) if self.nights else 1
-        names, seen, wakes = [], Counter[str](), 0
-        for day in days:
-            has_wake = any(isinstance(phase, Wake) for phase in day)
-            owner = _wake_name(wakes, trainings) if has_wake else "rest"
-            for phase in day:
-                if isinstance(phase, Wake):
-                    name = owner = phase.name or _wake_name(wakes, trainings)
-                    wakes += 1
-                else:
-                    name = f"{owner}.{phase.name}"
-                seen[name] += 1
-                names.append(name if seen[name] == 1 else f"{name}-{seen[name]}")
-        return names
-
-    @property
-    def trials(self) -> int:
-        """How many there are in all."""
-        return sum(len(self.targets(phase)) for phase in self.awake)
-
-    @property
-    def nights(self) -> list[list[Wake]]:
-        """For each night that has something to replay: the wake phases before it."""
-        return [
-            before
-            for index, phase in enumerate(self.phases)
-            if isinstance(phase, Sleep)
-            and (before := [p for p in self.phases[:index] if isinstance(p, Wake)])
-        ]
-
-    def cue_of(self, phase: Wake | Probe) -> int | None:
-        return phase.cue if isinstance(phase, Probe) and phase.cue is not None else self.cue
-
-    def sequences(self, phase: Wake | Probe) -> list[Array]:
-        """The phase's unbroken runs of items."""
-        if isinstance(phase, Wake) and self.cue is None:
-            return np.split(phase.items, [trial for trial in phase.breaks if trial])
-        return list(phase.items)
-
-    def targets(self, phase: Wake | Probe) -> Array:
-        """The right answer on each trial."""
-        if self.cue is None:
-            return np.concatenate(phase.items if isinstance(phase, Probe) else [phase.items])
-        return np.asarray(phase.items)[:, -1]
-
-    def questions(self, look_back: int) -> Iterator[tuple[Wake | Probe, list[list[Question]]]]:
-        """Each phase with its runs. A question is up to `look_back` items, and the answer."""
-        recent: tuple[int, ...] = ()
-        for phase in self.awake:
-            cue, runs = self.cue_of(phase), []
-            continues = isinstance(phase, Wake) and cue is None and 0 not in phase.breaks
-            for number, run in enumerate(self.sequences(phase)):
-                items = (*(recent if continues and not number else ()), *np.asarray(run).tolist())
-                if cue is None:
-                    asked = range(len(items) - len(run), len(items))
-                    runs.append([(items[max(n - look_back, 0) : n], items[n]) for n in asked])
-                else:
-                    runs.append([(items[max(cue - look_back, 0) : cue], items[-1])])
-            recent = items[max(len(items) - look_back, 0) :] if isinstance(phase, Wake) else recent
-            yield phase, runs
-
-    def unlabelled(self) -> Self:
-        """The schedule as a learner gets it, without what would give the rule away."""
-        bare = [p if isinstance(p, Sleep) else replace(p, labels={}) for p in self.phases]
-        return replace(self, phases=bare)
+        return days
 
     def _check(self, name: str, phase: Wake | Probe) -> None:
+        """Refuse a phase whose breaks, items or labels are malformed."""
         cue = self.cue_of(phase)
         if isinstance(phase, Wake) and len(phase.breaks):
             steps = np.diff([-1, *phase.breaks, len(phase.items)])
             if cue is not None or steps.min() < 1:
                 raise InputError(f"Phase {name}: breaks are trials of a stream, in rising order.")
         if cue is None:
-            runs = self.sequences(phase)
-            if not runs or any(np.ndim(run) != 1 or not len(run) for run in runs):
-                raise InputError(
-                    f"Phase {name}: a stream is a one-dimensional array with at least one item. "
-                    "For episodes, give the schedule a cue."
-                )
-            items = np.concatenate(runs)
+            items = self._checked_stream(name, phase)
         else:
-            items = np.asarray(phase.items)
-            if items.ndim != 2 or items.shape[1:] != np.shape(self.awake[0].items)[1:]:
-                raise InputError(f"Phase {name}: episodes are rows of one length in all phases.")
-            if self.cue is None or not len(items) or not 1 <= cue < items.shape[1]:
-                raise InputError(
-                    f"Phase {name}: a cue of {cue} needs episodes longer than that; "
-                    f"there are {len(items)} of {items.shape[1]} items."
-                )
+            items = self._checked_episodes(name, phase, cue)
         if items.dtype.kind not in "iu" or items.min() < 0 or items.max() >= len(self.tokens):
             raise InputError(f"Phase {name}: items are integers from 0 to {len(self.tokens) - 1}.")
-        labels = dict(phase.labels)
-        if isinstance(phase, Wake) and len(phase.cue_labels):
-            if np.ndim(phase.cue_labels) != 1:
-                raise InputError(f"Phase {name}: cue_labels is a list with one label a trial.")
-            labels["cue_labels"] = np.asarray(phase.cue_labels)
-        for label, values in labels.items():
-            if len(values) != len(items):
-                raise InputError(
-                    f"Phase {name}: label {label!r} has {len(values)} values "
-                    f"for {len(items)} trials."
-                )
+        _check_labels(name, phase, trials=len(items))
+
+    def _checked_stream(self, name: str, phase: Wake | Probe) -> Array:
+        """Return a phase's items in one array, refusing runs that are empty or not flat."""
+        runs = self.sequences(phase)
+        if not runs or any(np.ndim(run) != 1 or len(run) == 0 for run in runs):
+            raise InputError(
+                f"Phase {name}: a stream is a one-dimensional array with at least one item. "
+                "For episodes, give the schedule a cue."
+            )
+        return np.concatenate(runs)
+
+    def _checked_episodes(self, name: str, phase: Wake | Probe, cue: int) -> Array:
+        """Return a phase's episodes, refusing a length that differs or does not fit the cue."""
+        items = np.asarray(phase.items)
+        if items.ndim != 2 or items.shape[1:] != np.shape(self.awake[0].items)[1:]:
+            raise InputError(f"Phase {name}: episodes are rows of one length in all phases.")
+        episodes, length = items.shape
+        if self.cue is None or episodes == 0 or not 1 <= cue < length:
+            raise InputError(
+                f"Phase {name}: a cue of {cue} needs episodes longer than that; "
+                f"there are {episodes} of {length} items."
+            )
+        return items
+
+
+def _check_labels(name: str, phase: Wake | Probe, trials: int) -> None:
+    """Refuse labels or cue labels that do not have one value for each trial."""
+    labels = dict(phase.labels)
+    if isinstance(phase, Wake) and len(phase.cue_labels):
+        if np.ndim(phase.cue_labels) != 1:
+            raise InputError(f"Phase {name}: cue_labels is a list with one label a trial.")
+        labels["cue_labels"] = np.asarray(phase.cue_labels)
+    for label, values in labels.items():
+        if len(values) != trials:
+            raise InputError(
+                f"Phase {name}: label {label!r} has {len(values)} values for {trials} trials."
+            )
 
 
 def joined(wakes: Sequence[Wake]) -> tuple[Array, Array]:
-    """The items of these phases as one stream, and whether each comes after a break."""
+    """Return the items of these phases as one stream, and whether each comes after a break."""
     breaks = [np.isin(np.arange(len(wake.items)), wake.breaks) for wake in wakes]
     return np.concatenate([wake.items for wake in wakes]), np.concatenate(breaks)
 
 
 def since_break(breaks: Array) -> Array:
-    """How many items come before each in its unbroken run, along the last axis."""
-    place = np.arange(breaks.shape[-1])
-    return place - np.maximum.accumulate(np.where(breaks, place, 0), axis=-1)
+    """Count the items that come before each one in its unbroken run, along the last axis."""
+    position = np.arange(breaks.shape[-1])
+    run_start = np.maximum.accumulate(np.where(breaks, position, 0), axis=-1)
+    return position - run_start
 
 
 def _wake_name(index: int, trainings: int) -> str:
-    stem, earlier = ("training", index) if index < trainings else ("retest", index - trainings)
+    """Name the wake phase at `index`, where the first `trainings` of them are training."""
+    if index < trainings:
+        stem = "training"
+        earlier = index
+    else:
+        stem = "retest"
+        earlier = index - trainings
     return f"{stem}-{earlier + 1}" if earlier else stem
 
 

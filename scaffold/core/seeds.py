@@ -14,8 +14,10 @@ class Subject:
     number: int
 
     def sequence(self, purpose: str, *indices: int) -> np.random.SeedSequence:
+        """Return the seed of this subject's random stream for one purpose."""
         key = (self.number, crc32(purpose.encode()), *indices)
         return np.random.SeedSequence(self.seed, spawn_key=key)
 
     def rng(self, purpose: str, *indices: int) -> np.random.Generator:
+        """Return a generator that is at the start of this subject's stream for one purpose."""
         return np.random.default_rng(self.sequence(purpose, *indices))

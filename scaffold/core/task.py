@@ -32,7 +32,7 @@ class Task(Section):
     """
 
     name: ClassVar[str] = ""  # by default the class's own, as in `bookends`
-    _named: ClassVar[bool] = False
+    _named: ClassVar[bool] = False  # whether it or a base class sets `name` itself
     scores_probes: ClassVar[bool] = True  # whether each probe's accuracy is a measure
     takes_data: ClassVar[bool] = False  # whether it reads `data=`, from its validation context
     controls: ClassVar[Mapping[str, Flat]] = {}  # its own conditions, as overlays of settings
@@ -43,6 +43,7 @@ class Task(Section):
 
     @classmethod
     def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        """Name a new subclass after its class, unless it sets or inherits a name."""
         if "name" not in vars(cls) and not cls._named:
             cls.name = hyphenated(cls)
         else:
@@ -50,7 +51,7 @@ class Task(Section):
 
     @property
     def scored_trials(self) -> int:
-        """Accuracy is taken over this many, at the end of a phase."""
+        """The number of trials at the end of a phase that accuracy is taken over."""
         return 50
 
     def schedule(self, rng: np.random.Generator) -> Schedule:
@@ -58,7 +59,7 @@ class Task(Section):
         raise NotImplementedError(f"{type(self).__name__} needs a schedule method")
 
     def defaults(self, learner: str, chosen: Mapping[str, Any]) -> dict[str, Any]:
-        """Settings by key that suit this task, and override the learner's own.
+        """Return settings by key that suit this task. They override the learner's own.
 
         Args:
             learner: The name of the learner that they are for.
@@ -67,39 +68,39 @@ class Task(Section):
         return {}
 
     def for_subject(self, number: int) -> Self:
-        """The task as this subject gets it, where subjects differ by more than chance."""
+        """Return the task as this subject gets it, where subjects differ by more than chance."""
         return self
 
     def unused(self) -> set[str]:
-        """The names of its settings that others have made meaningless."""
+        """Return the names of its settings that have no effect, given its other settings."""
         return set()
 
     def subject_labels(self) -> dict[str, str]:
-        """Text for the summary about the subject that this is `for_subject`."""
+        """Return text columns for the summary, about the subject given to `for_subject`."""
         return {}
 
     def rows(self) -> pd.DataFrame | None:
-        """The user's own table, if the trials have a label `row` that points into it."""
+        """Return the user's own table, if the trials have a label `row` that points into it."""
         return None
 
     def tables(self, sweep: bool) -> list[str]:
-        """The further files that its result will have, so that a clash is seen before the work."""
+        """List the further files of its result, so that a clash is seen before the work."""
         return []
 
     def notices(self, subjects: range) -> Iterator[str]:
-        """What the user should know before a run."""
+        """Yield what the user should know before a run."""
         yield from ()
 
     def inputs(self) -> dict[str, str]:
-        """The SHA-256 of each file that the task reads."""
+        """Return the SHA-256 of each file that the task reads."""
         return {}
 
     def counted(self, trials: Trials) -> Array:
-        """Which trials the criterion is about."""
+        """Return a mask of the trials that count towards the criterion."""
         return np.ones(len(trials["correct"]), bool)
 
     def measure(self, trials: Trials, probes: Mapping[str, Trials]) -> dict[str, float]:
-        """The summary of one wake phase and its probes.
+        """Return the measures of one wake phase and its probes.
 
         Args:
             trials: Arrays by name: `target`, `predicted`, `correct`, `surprise` in bits, the
@@ -113,22 +114,21 @@ class Task(Section):
             "surprise": mean(trials["surprise"][last]),
         }
         if "completion" in trials:
-            asked = trials["completion"].reshape(len(trials["correct"]), -1)[:, -1]
-            measures["completion"] = mean(asked[last])
+            by_slot = trials["completion"].reshape(len(trials["correct"]), -1)
+            last_slot = by_slot[:, -1]
+            measures["completion"] = mean(last_slot[last])
         return measures
 
     def measure_subject(self, phases: Sequence[Trials]) -> dict[str, float]:
-        """Measures of all wake phases together. They go in the last one's row of the summary."""
+        """Return measures of all wake phases together, for the last one's row of the summary."""
         return {}
 
     def _trials_to_criterion(self, trials: Trials) -> float:
-        def windows(values: Array) -> Array:
-            total = np.concatenate([[0], np.cumsum(values)])
-            return total[self.criterion_trials :] - total[: -self.criterion_trials]
-
+        """Count the trials up to the end of the first window that meets the criterion, or NaN."""
         counted = self.counted(trials)
-        right, asked = windows(trials["correct"] & counted), windows(counted)
-        met = (asked > 0) & (right / np.maximum(asked, 1) >= self.criterion)
+        correct = _window_sums(trials["correct"] & counted, self.criterion_trials)
+        asked = _window_sums(counted, self.criterion_trials)
+        met = (asked > 0) & (correct / np.maximum(asked, 1) >= self.criterion)
         return float(met.argmax() + self.criterion_trials) if met.any() else np.nan
 
 
@@ -161,28 +161,34 @@ class Chained(Section):
 
     @property
     def lengths(self) -> list[int | None]:
-        """The trials in each phase; None for a night."""
+        """The number of trials in each phase; None for a night."""
         named = {"training": self.training, "retest": self.retest, "sleep": None}
         return [named[word] if word in named else int(word) for word in self.chain.split()]
 
     @property
     def total(self) -> int:
+        """The number of trials in the whole chain."""
         return sum(length or 0 for length in self.lengths)
 
     def unused(self) -> set[str]:
+        """Return the names of the lengths that the chain does not use."""
         return {"training", "retest"} - set(self.chain.split())
 
     def phases(self, wake: Callable[[slice], list[Phase]]) -> list[Phase]:
-        """The chain, with `wake` making the phases for each range of trials."""
+        """Build the chain's phases, with `wake` making those of each range of trials."""
         phases: list[Phase] = []
-        done = 0
+        start = 0
         for length in self.lengths:
-            phases += [Sleep()] if length is None else wake(slice(done, done + length))
-            done += length or 0
+            if length is None:
+                phases.append(Sleep())
+            else:
+                phases += wake(slice(start, start + length))
+                start += length
         return phases
 
     @model_validator(mode="after")
-    def _has_trials(self) -> Self:
+    def _check_chain(self) -> Self:
+        """Refuse a chain with an unknown word, no trials or too many."""
         for word in self.chain.split():
             if not re.fullmatch(r"training|retest|sleep|[1-9][0-9]{0,8}", word):
                 raise ValueError(f"task.chain has {word!r}. Between spaces, write {PHASES}")
@@ -195,5 +201,11 @@ class Chained(Section):
 
 
 def mean(values: Array) -> float:
-    """The mean, or NaN of nothing."""
+    """Return the mean, or NaN if there are no values."""
     return float(np.mean(values, dtype=float)) if len(values) else np.nan
+
+
+def _window_sums(values: Array, width: int) -> Array:
+    """Sum each stretch of `width` consecutive values."""
+    cumulative = np.concatenate([[0], np.cumsum(values)])
+    return cumulative[width:] - cumulative[:-width]

@@ -9,8 +9,10 @@ WINDOWS = "windows-1252"
 
 
 def read_bytes(path: Path) -> bytes:
+    """Read a file, refusing one that is too large or cannot be opened."""
     try:
-        if (size := path.stat().st_size) > MAX_BYTES:
+        size = path.stat().st_size
+        if size > MAX_BYTES:
             raise InputError(f"{path} has {size:,} bytes; the limit is {MAX_BYTES:,}.")
         return path.read_bytes()
     except OSError as error:
@@ -18,15 +20,16 @@ def read_bytes(path: Path) -> bytes:
 
 
 def decode(data: bytes, path: Path) -> tuple[str, str]:
-    """The text, with Unix line ends, and the name of its encoding."""
+    """Return the text, with Unix line ends, and the name of its encoding."""
     from bs4 import UnicodeDammit  # slow to import, and most commands read no file
 
     # A fixed order: what a byte-order mark says, UTF-8, Windows. Detectors that go by the
     # statistics of languages garble short lists of tokens, which are no language.
-    found = UnicodeDammit(data or b"\n", user_encodings=["utf-8", WINDOWS])
-    text, encoding = found.unicode_markup or "", found.original_encoding or ""
-    known = encoding.startswith(("utf", WINDOWS)) and not found.contains_replacement_characters
-    if not known or "\0" in text:
+    decoded = UnicodeDammit(data or b"\n", user_encodings=["utf-8", WINDOWS])
+    text = decoded.unicode_markup or ""
+    encoding = decoded.original_encoding or ""
+    is_supported = encoding.startswith(("utf", WINDOWS))
+    if not is_supported or decoded.contains_replacement_characters or "\0" in text:
         raise InputError(
             f"{path} is not text in UTF-8, UTF-16 or Windows-1252. "
             'Save it as UTF-8 ("CSV UTF-8" in Excel).'
@@ -35,4 +38,6 @@ def decode(data: bytes, path: Path) -> tuple[str, str]:
 
 
 def read_text(path: Path) -> str:
-    return decode(read_bytes(path), path)[0]
+    """Read a text file in any supported encoding."""
+    text, _ = decode(read_bytes(path), path)
+    return text

@@ -22,34 +22,38 @@ PARAMETERS = ("centre", "spread")  # a sweep or a fit varies them as KEY.centre 
 
 
 def is_drawn(value: Any) -> bool:
+    """Tell whether a setting's value names a distribution."""
     return isinstance(value, str) and CALL.fullmatch(value) is not None
 
 
 def parameter_of(key: str) -> str:
-    """The setting whose centre or spread this key would be; empty if it is neither."""
+    """Return the setting whose centre or spread this key names, or "" if it names neither."""
     stem, _, name = key.rpartition(".")
     return stem if name in PARAMETERS else ""
 
 
 def reshaped(key: str, text: str, point: Flat) -> str:
-    """The distribution with the centre and the spread that the point gives it, if any."""
-    given = [point.get(f"{key}.{name}") for name in PARAMETERS]
-    if given == [None, None]:
+    """Rewrite a distribution with the centre and the spread that `point` gives it, if any."""
+    centre, spread = (point.get(f"{key}.{parameter}") for parameter in PARAMETERS)
+    if centre is None and spread is None:
         return text
-    name, listed = CALL.findall(text)[0]
-    if name not in ("normal", "lognormal") or listed.count(",") != 1:
+    name, arguments = _parse(text)
+    if name not in ("normal", "lognormal") or len(arguments) != 2:
         raise InputError(
             f"{key} = {text!r} has no centre and spread to vary. Draw it from normal(mean, sd) "
             "or lognormal(median, sd of the log)."
         )
-    pairs = zip(listed.split(","), given, strict=True)
-    return "{}({}, {})".format(name, *(old.strip() if new is None else new for old, new in pairs))
+    if centre is None:
+        centre = arguments[0]
+    if spread is None:
+        spread = arguments[1]
+    return f"{name}({centre}, {spread})"
 
 
 def draw(key: str, text: str, subject: Subject, integer: bool) -> Any:
-    """This subject's value, the same in every condition and at every grid point."""
-    name, listed = CALL.findall(text)[0]
-    arguments, rng = [part.strip() for part in listed.split(",")], subject.rng(f"draw {key}")
+    """Draw this subject's value, which is the same in every condition and at every grid point."""
+    name, arguments = _parse(text)
+    rng = subject.rng(f"draw {key}")
     if name == "choice":
         return arguments[rng.integers(len(arguments))]
     try:
@@ -62,3 +66,9 @@ def draw(key: str, text: str, subject: Subject, integer: bool) -> Any:
             "lognormal(median, sd of the log), uniform(low, high), loguniform(low, high) "
             "or choice(a, b, ...)."
         ) from None
+
+
+def _parse(text: str) -> tuple[str, list[str]]:
+    """Split a distribution into its name and its arguments."""
+    name, arguments = CALL.findall(text)[0]
+    return name, [argument.strip() for argument in arguments.split(",")]

@@ -13,18 +13,24 @@ RANGES: dict[str, Any] = {"lin": np.linspace, "log": np.geomspace}
 
 
 def axis_values(axis: str, given: Any, types: Sequence[Any]) -> list[Any]:
-    """From a list, `V1,V2,...`, `lin:FIRST:LAST:COUNT` or `log:FIRST:LAST:COUNT`.
+    """Return the values of one axis of a grid.
 
-    An axis is one key, or several joined by `+`. `types` are theirs.
+    Args:
+        axis: One key, or several joined by `+`.
+        given: A list, `V1,V2,...`, `lin:FIRST:LAST:COUNT` or `log:FIRST:LAST:COUNT`.
+        types: The types of the axis's settings.
     """
-    if isinstance(given, str) and given.strip().startswith(tuple(f"{name}:" for name in RANGES)):
-        given = _range(axis, given, integer=int in types)
-    elif isinstance(given, str):
-        given = [part.strip() for part in given.split(",") if part.strip()]
+    if isinstance(given, str):
+        spacing, colon, _ = given.strip().partition(":")
+        if colon and spacing in RANGES:
+            given = _spaced_values(axis, given, integer=int in types)
+        else:
+            given = [part.strip() for part in given.split(",") if part.strip()]
     return listed_values(axis, given)
 
 
 def listed_values(axis: str, given: Any) -> list[Any]:
+    """Return one value or several as a list, refusing an empty one and distributions."""
     listed = list(given) if np.iterable(given) and not isinstance(given, str) else [given]
     if not listed:
         raise InputError(f"{axis} is varied over an empty list. Give at least one value.")
@@ -33,12 +39,14 @@ def listed_values(axis: str, given: Any) -> list[Any]:
     return listed
 
 
-def _range(axis: str, text: str, integer: bool) -> list[Any]:
+def _spaced_values(axis: str, text: str, integer: bool) -> list[Any]:
+    """Expand `lin:FIRST:LAST:COUNT` or `log:FIRST:LAST:COUNT`."""
     try:
         spacing, first, last, count = text.strip().split(":")
         ends = np.array([float(first), float(last)])
-        valid = (abs(ends) < 1e100).all() and (spacing == "lin" or ends.min() > 0)
-        if not (valid and 1 <= int(count) <= MAX_POINTS):
+        is_finite = (abs(ends) < 1e100).all()
+        suits_spacing = spacing == "lin" or ends.min() > 0
+        if not (is_finite and suits_spacing and 1 <= int(count) <= MAX_POINTS):
             raise ValueError
     except ValueError:
         raise InputError(
@@ -46,5 +54,7 @@ def _range(axis: str, text: str, integer: bool) -> list[Any]:
             f"with finite ends (above 0 for log) and a count from 1 to {MAX_POINTS:,}."
         ) from None
     spaced = RANGES[spacing](*ends, int(count))
+    if integer:
+        return [round(value) for value in spaced]
     # Six digits, so that 80 on one grid is the same point as 80 on another.
-    return [round(value) if integer else float(f"{value:.6g}") for value in spaced]
+    return [float(f"{value:.6g}") for value in spaced]

@@ -21,6 +21,7 @@ class Sampling(Section):
     indices: bool = setting(True, "Add the points that Sobol' indices need")
 
     def size(self, ranges: int) -> int:
+        """Return how many points are simulated for this number of ranges."""
         return self.points * (ranges + 2 if self.indices else 1)
 
 
@@ -35,14 +36,15 @@ class Range:
 
     @classmethod
     def parse(cls, axis: str, text: Any, types: Sequence[Any]) -> Self:
-        """`types` are those of the settings that `axis` joins."""
-        kinds = [_number_type(kind) for kind in types]
-        if None in kinds:
+        """Read `lin:LOW:HIGH` or `log:LOW:HIGH`, for an axis whose settings have `types`."""
+        number_types = [_number_type(annotation) for annotation in types]
+        if None in number_types:
             raise InputError(f"{axis} is not a number, so it has no range. List it in a design.")
         try:
             spacing, *ends = (part.strip() for part in text.split(":"))
             low, high = map(float, ends)
-            if spacing not in ("lin", "log") or not (abs(low) < 1e100 and abs(high) < 1e100):
+            is_finite = abs(low) < 1e100 and abs(high) < 1e100
+            if spacing not in ("lin", "log") or not is_finite:
                 raise ValueError
         except ValueError, AttributeError:
             raise InputError(
@@ -52,62 +54,78 @@ class Range:
             raise InputError(f"The range {axis} = {text} is empty: LOW must be below HIGH.")
         if spacing == "log" and low <= 0:
             raise InputError(f"The range {axis} = {text} is logarithmic, so LOW must be above 0.")
-        if int in kinds and (low % 1 or high % 1):
+        integer = int in number_types
+        if integer and not (low.is_integer() and high.is_integer()):
             raise InputError(f"{axis} is a whole number, so the ends of {text} must be too.")
-        return cls(low, high, spacing == "log", int in kinds)
+        return cls(low, high, log=spacing == "log", integer=integer)
 
     def __str__(self) -> str:
         return f"{'log' if self.log else 'lin'}:{self.low:.15g}:{self.high:.15g}"
 
     def at(self, place: float) -> Any:
-        """The value at a place from 0 to 1, to six digits as on a grid."""
-        low, high = self.low, self.high + self.integer
+        """Return the value at a place from 0 to 1, to six digits as on a grid."""
+        low = self.low
+        # One more, so that the highest whole number gets its stretch too.
+        high = self.high + 1 if self.integer else self.high
         value = low * (high / low) ** place if self.log else low + (high - low) * place
-        value = min(max(value // 1 if self.integer else float(f"{value:.6g}"), low), self.high)
-        return int(value) if self.integer else value
+        rounded = value // 1 if self.integer else float(f"{value:.6g}")
+        clipped = min(max(rounded, self.low), self.high)
+        return int(clipped) if self.integer else clipped
 
     def place(self, values: ArrayLike) -> Array:
-        """How far along the range these values lie, from 0 to 1."""
+        """Return how far along the range these values lie, from 0 to 1."""
         scale: Any = np.log if self.log else np.asarray
         return (scale(values) - scale(self.low)) / (scale(self.high) - scale(self.low))
 
 
 def point_at(ranges: dict[str, Range], places: Array) -> Flat:
-    return {axis: ranges[axis].at(float(x)) for axis, x in zip(ranges, places, strict=True)}
+    """Return the settings at a point of the unit cube, which has one place for each range."""
+    return {axis: ranges[axis].at(float(place)) for axis, place in zip(ranges, places, strict=True)}
 
 
 def quasi_random(count: int, dimensions: int, seed: int) -> Array:
-    """The first points of a scrambled Sobol' sequence, so that a larger count keeps them."""
+    """Return the first points of a scrambled Sobol' sequence, so a larger count keeps them."""
     sequence = scipy.stats.qmc.Sobol(dimensions, rng=seed)
-    return sequence.random_base2((count - 1).bit_length())[:count]
+    exponent = (count - 1).bit_length()  # of the smallest power of 2 that is enough
+    return sequence.random_base2(exponent)[:count]
 
 
 def sample(ranges: dict[str, Range], sampling: Sampling, seed: int) -> dict[str, list[Any]]:
-    """A design, by column.
+    """Return a quasi-random design within the ranges, as a column of values for each."""
+    if sampling.indices:
+        places = _saltelli_design(sampling.points, len(ranges), seed)
+    else:
+        places = quasi_random(sampling.points, len(ranges), seed)
+    design = {}
+    for axis, column in zip(ranges, places.T.tolist(), strict=True):
+        design[axis] = [ranges[axis].at(place) for place in column]
+    return design
 
-    For indices it is Saltelli's, in blocks: two independent points A and B, and then for each
-    setting, A with B's value of it.
+
+def _saltelli_design(blocks: int, dimensions: int, seed: int) -> Array:
+    """Return the points of the unit cube that Sobol' indices need, as (point, dimension).
+
+    A block has two independent points A and B, and then for each setting, A with B's value of it.
     """
-    count, width = sampling.points, len(ranges)
-    if not sampling.indices:
-        places = quasi_random(count, width, seed)
-    elif count < 2 or count & (count - 1):
+    if blocks < 2 or blocks.bit_count() != 1:
         raise InputError(
             f"Sensitivity indices need --points to be a power of 2, such as "
-            f"{2 ** count.bit_length():,}. For exactly {count:,} points and no indices, add "
+            f"{2 ** blocks.bit_length():,}. For exactly {blocks:,} points and no indices, add "
             "--no-indices (in Python, indices=False)."
         )
-    else:
-        a, b = np.split(quasi_random(count, 2 * width, seed)[:, None], 2, axis=-1)
-        from_b = np.vstack([np.zeros(width), np.ones(width), np.eye(width)])
-        places = np.where(from_b, b, a).reshape(-1, width)
-    columns = zip(ranges.items(), places.T.tolist(), strict=True)
-    return {axis: [span.at(x) for x in column] for (axis, span), column in columns}
+    pairs = quasi_random(blocks, 2 * dimensions, seed)
+    point_a, point_b = np.split(pairs[:, None], 2, axis=-1)
+    from_b = np.vstack([np.zeros(dimensions), np.ones(dimensions), np.eye(dimensions)])
+    return np.where(from_b, point_b, point_a).reshape(-1, dimensions)
 
 
-def _number_type(kind: Any) -> type | None:
-    """Float or int, looking inside unions such as that of `dt_ms`."""
-    if kind in (int, float):
-        return kind
-    inner = [_number_type(plain_type(each)) for each in get_args(kind)]
-    return float if float in inner else int if int in inner else None
+def _number_type(annotation: Any) -> type | None:
+    """Return float, int or None for neither, looking inside unions such as that of `dt_ms`."""
+    if annotation in (int, float):
+        return annotation
+    members = [_number_type(plain_type(member)) for member in get_args(annotation)]
+    if float in members:
+        return float
+    if int in members:
+        return int
+    return None

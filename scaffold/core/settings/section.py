@@ -23,8 +23,8 @@ class Section(BaseModel):
 
     @field_validator("*", mode="before")
     @classmethod
-    def _as_meant(cls, value: Any, info: ValidationInfo) -> Any:
-        """A value as people type it, in a form that pydantic reads as they mean it."""
+    def _interpret(cls, value: Any, info: ValidationInfo) -> Any:
+        """Convert a value as people type it to a form that pydantic reads as they mean it."""
         name = str(info.field_name)
         wanted = plain_type(cls.model_fields[name].annotation)
         value = plain(value, name)
@@ -39,7 +39,7 @@ class Section(BaseModel):
         if isinstance(value, str) and get_origin(wanted) is tuple:
             return [part.strip(" '\"") for part in value.strip(" []").split(",") if part.strip()]
         if isinstance(value, str) and wanted is int and "e" in value.lower():
-            with suppress(ValueError):
+            with suppress(ValueError):  # pydantic takes 1e5 for a whole number, but not "1e5"
                 return float(value)
         return value
 
@@ -63,17 +63,18 @@ def plain_type(annotation: Any) -> Any:
     """Return the type behind any alias and bounds, as in `type Rate = Annotated[float, ...]`."""
     if isinstance(annotation, TypeAliasType):
         return plain_type(annotation.__value__)
-    return (
-        plain_type(get_args(annotation)[0]) if get_origin(annotation) is Annotated else annotation
-    )
+    if get_origin(annotation) is Annotated:
+        return plain_type(get_args(annotation)[0])
+    return annotation
 
 
 def hyphenated(kind: type) -> str:
-    """A class's name as commands spell it: `chunked-rnn` for ChunkedRnn."""
+    """Return a class's name as commands spell it: `chunked-rnn` for ChunkedRnn."""
     return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "-", kind.__name__).lower()
 
 
 def flatten(nested: Any, prefix: str = "") -> Flat:
+    """Turn nested dictionaries into one, whose keys are joined by dots."""
     flat: Flat = {}
     for key, value in nested.items():
         if isinstance(value, dict):
@@ -84,10 +85,10 @@ def flatten(nested: Any, prefix: str = "") -> Flat:
 
 
 def under(flat: Flat, prefix: str) -> Flat:
-    """The values whose keys start with `prefix`, without it."""
+    """Return the values whose keys start with `prefix`, and take it off their keys."""
     return {key.removeprefix(prefix): flat[key] for key in flat if key.startswith(prefix)}
 
 
 def without(flat: Flat, *prefixes: str) -> Flat:
-    """The values whose keys start with none of the prefixes."""
+    """Return the values whose keys start with none of the prefixes."""
     return {key: value for key, value in flat.items() if not key.startswith(prefixes)}

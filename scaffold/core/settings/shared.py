@@ -12,8 +12,11 @@ class Settings(SimpleNamespace):
     by_key: Flat  # the same, as in `settings.by_key["sleep.replays"]`
 
     def with_group(self, name: str, section: Section) -> Settings:
-        by_key = self.by_key | flatten(section.model_dump(), f"{name}.")
-        return Settings(**vars(self) | {name: section, "by_key": by_key})
+        """Return a copy in which one group is replaced by `section`."""
+        attributes = vars(self).copy()
+        attributes[name] = section
+        attributes["by_key"] = self.by_key | flatten(section.model_dump(), f"{name}.")
+        return Settings(**attributes)
 
 
 class Run(Section):
@@ -30,7 +33,7 @@ class Run(Section):
 
     @property
     def subject_numbers(self) -> range:
-        """The numbers of those who take part."""
+        """The numbers of the subjects who take part."""
         return range(self.first_subject, self.first_subject + self.subjects)
 
 
@@ -47,7 +50,7 @@ class Replay(Section):
 
 
 GROUPS: dict[str, type[Section]] = {"run": Run, "sleep": Night, "replay": Replay}
-# Who takes part, and not how they do.
+# The settings that say who takes part, and do not change how any one subject does.
 COHORT = ("run.learners", "run.conditions", "run.subjects", "run.first_subject")
 # A condition is an overlay of settings, so that two differ only in what their name says.
 PAIR: dict[str, Flat] = {"sleep": {}, "wake": {"sleep.replays": 0}}
