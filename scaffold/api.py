@@ -1,5 +1,6 @@
 """The functions that users call, from Python and through the command."""
 
+import inspect
 import logging
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -12,7 +13,6 @@ from scaffold.choices import AnyLearner, Choices, Protocol, build_request
 from scaffold.core.errors import InputError
 from scaffold.core.learner import Learner
 from scaffold.core.settings.schema import allowed, source
-from scaffold.core.settings.section import Flat
 from scaffold.core.settings.tables import Table
 from scaffold.fitting.execution import run_fit
 from scaffold.fitting.problem import Problem
@@ -65,11 +65,11 @@ def run(
         >>> result = scaffold.run("nrt", subjects=4, settings={"sleep.compression": 40})
         >>> result.summary
     """
-    cohort: Flat = {"conditions": conditions, "subjects": subjects, "seed": seed, "engine": engine}
-    choices = build_request(protocol, None, learners, model, settings, data=data, **cohort)
-    if varied := choices.request.varied:
+    choices = _choices_from(locals())
+    varied = choices.request.varied
+    if varied:
         raise InputError(f"These settings vary {', '.join(varied)}: use sweep, not run.")
-    return run_experiment(checked(choices), out, overwrite, workers)
+    return run_experiment(_checked(choices), out, overwrite, workers)
 
 
 def sweep(
@@ -117,21 +117,9 @@ def sweep(
         >>> ranges = {"sleep.compression": "log:20:160", "replay.failure": "lin:0:0.3"}
         >>> scaffold.sweep("mirror", ranges=ranges, points=64).sensitivity
     """
-    cohort: Flat = {"conditions": conditions, "subjects": subjects, "seed": seed, "engine": engine}
-    choices = build_request(
-        protocol,
-        vary,
-        learners,
-        model,
-        settings,
-        ranges,
-        points,
-        indices,
-        design,
-        data=data,
-        **cohort,
-    )
-    return run_experiment(checked_sweep(choices, scheduler), out, overwrite, workers, scheduler)
+    choices = _choices_from(locals())
+    experiment = checked_sweep(choices, scheduler)
+    return run_experiment(experiment, out, overwrite, workers, scheduler)
 
 
 def fit(
@@ -172,12 +160,9 @@ def fit(
         >>> found = scaffold.fit("nrt-human", ranges, target="people.csv")
         >>> scaffold.run("nrt-human", settings=found.settings)
     """
-    cohort: Flat = {"conditions": conditions, "subjects": subjects, "seed": seed, "engine": engine}
     targets = None if target is None else read_targets(target)
-    request, explicit, _ = build_request(
-        protocol, None, learners, model, settings, ranges, data=data, **cohort
-    )
-    problem = Problem(request, explicit, targets, budget, local=scheduler is None)
+    choices = _choices_from(locals())
+    problem = Problem(choices.request, choices.explicit, targets, budget, local=scheduler is None)
     return run_fit(problem, out, overwrite, workers, scheduler)
 
 
@@ -203,21 +188,10 @@ def prepare(
     Example:
         >>> print(scaffold.prepare("nrt", {"sleep.compression": "log:5:640:20"}))
     """
-    cohort: Flat = {"conditions": conditions, "subjects": subjects, "seed": seed, "engine": engine}
-    choices = build_request(
-        protocol,
-        vary,
-        learners,
-        model,
-        settings,
-        ranges,
-        points,
-        indices,
-        design,
-        data=data,
-        **cohort,
-    )
-    return checked_sweep(choices, None) if choices.request.axes else checked(choices)
+    choices = _choices_from(locals())
+    if choices.request.axes:
+        return checked_sweep(choices, scheduler=None)
+    return _checked(choices)
 
 
 def load(folder: str | Path, learners: Iterable[type[Learner]] = ()) -> Result:
@@ -241,25 +215,35 @@ def settings(
     settings: Mapping[str, Any] | None = None,
     data: pd.DataFrame | None = None,
 ) -> pd.DataFrame:
-    """A table of every setting: its value, meaning and range, and whose value it is.
+    """Return a table of every setting: its value, meaning and range, and whose value it is.
 
     The arguments are those of `run`. The values are those that the first learner gets.
 
     Example:
         >>> scaffold.settings("nrt").filter(like="stdp.", axis=0)
     """
-    request = build_request(protocol, None, learners, model, settings, data=data).request
-    values = request.settings(next(iter(request.learners)), request.points[0]).by_key
+    request = _choices_from(locals()).request
+    first_learner = next(iter(request.learners))
+    values = request.settings(first_learner, request.points[0]).by_key
+    fields = request.schema.fields
     rows = []
     for key, value in (values | request.drawn).items():
-        field = request.schema.fields.get(key) or request.schema.fields[key.rpartition(".")[0]]
-        whose = source(field, value, chosen=key in request.fixed)
-        rows.append((key, value, field.description, allowed(field), whose))
+        # An entry of a setting that is a dictionary has no field of its own.
+        field = fields.get(key) or fields[key.rpartition(".")[0]]
+        origin = source(field, value, chosen=key in request.fixed)
+        rows.append((key, value, field.description, allowed(field), origin))
     table = pd.DataFrame(rows, columns=["setting", "value", "meaning", "range", "source"])
     return table.set_index("setting")
 
 
-def checked(choices: Choices, local: bool = True) -> Experiment:
+def _choices_from(arguments: Mapping[str, Any]) -> Choices:
+    """Call `build_request` with the arguments that it takes, out of a function's `locals()`."""
+    accepted = inspect.signature(build_request).parameters
+    return build_request(**{name: value for name, value in arguments.items() if name in accepted})
+
+
+def _checked(choices: Choices, local: bool = True) -> Experiment:
+    """Build and check the experiment, and log what the user should know before it runs."""
     experiment = Experiment(choices.request, local)
     notices = review(experiment, choices.explicit)
     for notice in (*changes_since(choices.provenance, experiment), *notices):
@@ -268,6 +252,7 @@ def checked(choices: Choices, local: bool = True) -> Experiment:
 
 
 def checked_sweep(choices: Choices, scheduler: Any) -> Experiment:
+    """Build and check a sweep, refusing one that has no points to run."""
     if not choices.request.axes:
         raise InputError(
             "A sweep needs a setting to vary, as in --vary sleep.compression=20,80; or give "
@@ -275,10 +260,13 @@ def checked_sweep(choices: Choices, scheduler: Any) -> Experiment:
         )
     if choices.request.ranges and not choices.request.sampling:
         raise InputError("A sweep over --range needs --points, such as 64.")
-    return checked(choices, local=scheduler is None)
+    return _checked(choices, local=scheduler is None)
 
 
 def dry_run(choices: Choices, workers: int | None, scheduler: Any) -> str:
-    """The forecast. Every value has been checked alone; of many combinations, only some are."""
-    fewer = choices._replace(request=choices.request.thinned(DRY_RUN_POINTS))
-    return forecast(checked_sweep(fewer, scheduler), choices.request, workers)
+    """Check a sweep and describe what it would take, without running it.
+
+    Every value has been checked alone. Of many combinations, only some are.
+    """
+    thinned = choices._replace(request=choices.request.thinned(DRY_RUN_POINTS))
+    return forecast(checked_sweep(thinned, scheduler), choices.request, workers)

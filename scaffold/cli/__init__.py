@@ -15,15 +15,12 @@ from scaffold import __version__
 from scaffold.audio.cli import app as audio
 from scaffold.cli.options import (
     Command,
-    Figures,
-    Out,
-    Overwrite,
+    Execution,
     Protocol,
     Ranges,
     Scheduler,
-    Workers,
     assignments,
-    with_choices,
+    with_option_groups,
 )
 from scaffold.core.errors import InputError
 from scaffold.running.startup import collect_rarely
@@ -48,27 +45,22 @@ class Format(StrEnum):
 
 
 @app.command(cls=Command)
-@with_choices
-def run(
-    protocol: Protocol,
-    chosen: dict[str, Any],
-    out: Out = None,
-    overwrite: Overwrite = False,
-    workers: Workers = None,
-    figures: Figures = True,
-) -> None:
+@with_option_groups
+def run(protocol: Protocol, chosen: dict[str, Any], execution: Execution) -> None:
     """Take a cohort through a protocol."""
     from scaffold import api, statistics
 
-    result = api.run(protocol, out=out or True, overwrite=overwrite, workers=workers, **chosen)
+    out, overwrite, workers, figures = execution
+    result = api.run(protocol, out=out, overwrite=overwrite, workers=workers, **chosen)
     print(statistics.tables.as_text(result.summary))
     _finish(result, figures)
 
 
 @app.command(cls=Command)
-@with_choices
+@with_option_groups
 def sweep(
     protocol: Protocol,
+    *,
     chosen: dict[str, Any],
     vary: Annotated[
         list[str] | None,
@@ -93,10 +85,7 @@ def sweep(
     design: Annotated[
         Path | None, Option(help="A CSV file: a column for each setting, a row for each point")
     ] = None,
-    out: Out = None,
-    overwrite: Overwrite = False,
-    workers: Workers = None,
-    figures: Figures = True,
+    execution: Execution,
     scheduler: Scheduler = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Check, estimate, and stop")] = False,
 ) -> None:
@@ -105,32 +94,35 @@ def sweep(
     from scaffold.choices import build_request
     from scaffold.running.execution import run_experiment
 
-    sampled: dict[str, Any] = {
-        "ranges": assignments("--range", ranges),
-        "points": points,
-        "indices": indices,
-    }
+    out, overwrite, workers, figures = execution
     choices = build_request(
-        protocol, assignments("--vary", vary), design=design, **sampled, **chosen
+        protocol,
+        ranges=assignments("--range", ranges),
+        vary=assignments("--vary", vary),
+        points=points,
+        indices=indices,
+        design=design,
+        **chosen,
     )
     if dry_run:
         print(api.dry_run(choices, workers, scheduler))
         return
     experiment = api.checked_sweep(choices, scheduler)
     if experiment.request.sampling:
-        print(str(experiment).partition("\n")[0], flush=True)
-    result = run_experiment(experiment, out or True, overwrite, workers, scheduler)
+        headline = str(experiment).partition("\n")[0]
+        print(headline, flush=True)
+    result = run_experiment(experiment, out, overwrite, workers, scheduler)
     print(_sweep_table(result))
-    for failure in result.failures.head(10).to_dict("records"):
-        print("Failed:", ", ".join(f"{k} = {v}" for k, v in failure.items()), file=sys.stderr)
+    _print_failures(result)
     _finish(result, figures)
     raise typer.Exit(0 if result.failures.empty else 1)
 
 
 @app.command(cls=Command)
-@with_choices
+@with_option_groups
 def fit(
     protocol: Protocol,
+    *,
     chosen: dict[str, Any],
     ranges: Ranges = None,
     target: Annotated[
@@ -140,28 +132,26 @@ def fit(
     budget: Annotated[
         int | None, Option(help="The most points to try; by default 100 for each range")
     ] = None,
-    out: Out = None,
-    overwrite: Overwrite = False,
-    workers: Workers = None,
-    figures: Figures = True,
+    execution: Execution,
     scheduler: Scheduler = None,
 ) -> None:
     """Fit settings to group results or to reaction times. The same command resumes."""
     from scaffold import api
 
-    found = api.fit(
+    out, overwrite, workers, figures = execution
+    result = api.fit(
         protocol,
         assignments("--range", ranges),
         target=target,
         budget=budget,
-        out=out or True,
+        out=out,
         overwrite=overwrite,
         workers=workers,
         scheduler=scheduler,
         **chosen,
     )
-    print(found)
-    _finish(found, figures)
+    print(result)
+    _finish(result, figures)
 
 
 @app.command(cls=Command)
@@ -177,24 +167,26 @@ def plot(
     from scaffold.results.storage import FIT
 
     result = Fit.read(folder) if (folder / FIT).exists() else load(folder)
-    print(*save_figures(result, out or f"{result.folder}/figures", formats or ["png"]), sep="\n")
+    files = save_figures(result, out or _figure_folder(result), formats or ["png"])
+    print(*files, sep="\n")
 
 
 @app.command(cls=Command)
-@with_choices
+@with_option_groups
 def settings(protocol: Protocol, chosen: dict[str, Any]) -> None:
     """Print every setting as TOML, with its meaning and whose value it is."""
     from scaffold.choices import build_request
     from scaffold.running.provenance import settings_toml
 
-    print(settings_toml(build_request(protocol, **chosen).request), end="")
+    request = build_request(protocol, **chosen).request
+    print(settings_toml(request), end="")
 
 
 app.add_typer(audio, name="audio")
 
 
 def _sweep_table(result: Result) -> str:
-    """The last phase: each group's accuracy, or over ranges, what it depends on."""
+    """Tabulate the last phase: each group's accuracy, or over ranges, its sensitivity indices."""
     from scaffold import statistics
 
     last = statistics.last_phase(result.summary)
@@ -205,15 +197,28 @@ def _sweep_table(result: Result) -> str:
     return table.to_string(index=False, max_rows=40, na_rep="", float_format="{:.2f}".format)
 
 
+def _print_failures(result: Result) -> None:
+    """Print the first few jobs that failed."""
+    for failure in result.failures.head(10).to_dict("records"):
+        details = ", ".join(f"{column} = {value}" for column, value in failure.items())
+        print("Failed:", details, file=sys.stderr)
+
+
+def _figure_folder(result: Result | Fit) -> str:
+    return f"{result.folder}/figures"
+
+
 def _finish(result: Result | Fit, figures: bool) -> None:
+    """Draw the figures if they are wanted, and say where everything is saved."""
     if figures:
         from scaffold.plots import save_figures
 
-        save_figures(result, f"{result.folder}/figures")
+        save_figures(result, _figure_folder(result))
     print(f"Engine: {result.engine}. Saved in {result.folder}")
 
 
 def main() -> None:
+    """Run the command, turning expected errors into short messages and exit codes."""
     collect_rarely()
     log = logging.getLogger("scaffold")
     log.addHandler(logging.StreamHandler())

@@ -5,7 +5,7 @@ import logging
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from typer import Argument, Option
 from typer.core import TyperCommand
@@ -24,15 +24,11 @@ LEARNERS = "spiking, rnn, chunked-rnn, ngram, counts"
 CONDITIONS = "sleep, wake, uncompressed, shuffled, no-depression, shuffled-weights, untrained"
 
 Protocol = Annotated[str, Argument(help=f"One of {PROTOCOLS}")]
-Out = Annotated[Path | None, Option(help="The output folder; by default under results/runs")]
-Overwrite = Annotated[bool, Option("--overwrite", help="Replace another result in that folder")]
-Workers = Annotated[int | None, Option(help="Local processes; by default all cores")]
 Scheduler = Annotated[str | None, Option(help="The address of a Dask scheduler")]
 Ranges = Annotated[
     list[str] | None,
     Option("--range", metavar="KEY=RANGE", help="lin:LOW:HIGH or log:LOW:HIGH; repeatable"),
 ]
-Figures = Annotated[bool, Option(help="Draw figures")]
 
 
 def choices(
@@ -77,8 +73,8 @@ def choices(
         str | None, Option(help="Or the column that says whether it was an error")
     ] = None,
 ) -> dict[str, Any]:
-    """What to simulate, as arguments for `scaffold.run`."""
-    task = {
+    """Turn the options that say what to simulate into arguments for `scaffold.run`."""
+    task_options = {
         "file": file,
         "column": column,
         "participant": participant,
@@ -91,9 +87,13 @@ def choices(
         "error": error,
     }
     settings = assignments("--set", sets)
-    for name, value in task.items():
-        if value and settings.setdefault(f"task.{name}", value) != value:
-            _given_twice(f"--{name}", f"task.{name}")
+    for name, value in task_options.items():
+        if not value:
+            continue
+        key = f"task.{name}"
+        if key in settings and settings[key] != value:
+            _given_twice(f"--{name}", key)
+        settings[key] = value
     return {
         "learners": learners or None,
         "conditions": conditions or None,
@@ -105,49 +105,90 @@ def choices(
     }
 
 
-def with_choices(command: Callable[..., None]) -> Callable[..., None]:
-    """Gives a command the options of `choices`, and hands it their result as `chosen`."""
-    shared = inspect.signature(choices).parameters
-    own = dict(inspect.signature(command).parameters)
-    del own["chosen"]
+class Execution(NamedTuple):
+    """How a command does its work, and what it saves."""
+
+    out: Path | bool  # True for a folder under results/runs
+    overwrite: bool
+    workers: int | None
+    figures: bool
+
+
+def execution_options(
+    out: Annotated[
+        Path | None, Option(help="The output folder; by default under results/runs")
+    ] = None,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace another result in that folder")
+    ] = False,
+    workers: Annotated[int | None, Option(help="Local processes; by default all cores")] = None,
+    figures: Annotated[bool, Option(help="Draw figures")] = True,
+) -> Execution:
+    """Bundle the options of every command that simulates."""
+    return Execution(out or True, overwrite, workers, figures)
+
+
+# A command's parameter of one of these names stands for all the options of that function.
+OPTION_GROUPS: dict[str, Callable[..., Any]] = {"chosen": choices, "execution": execution_options}
+
+
+def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer the options of each group in place of the parameter that stands for it.
+
+    When the command runs, that parameter gets what the group's function makes of the options.
+    """
+    parameters: list[inspect.Parameter] = []
+    option_names: dict[str, list[str]] = {}  # by group
+    for name, parameter in inspect.signature(command).parameters.items():
+        if name in OPTION_GROUPS:
+            options = inspect.signature(OPTION_GROUPS[name]).parameters
+            option_names[name] = list(options)
+            parameters += options.values()
+        else:
+            parameters.append(parameter)
 
     @wraps(command)
-    def call(**given: Any) -> None:
-        command(chosen=choices(**{name: given.pop(name) for name in shared}), **given)
+    def call(**arguments: Any) -> None:
+        for group, names in option_names.items():
+            values = {name: arguments.pop(name) for name in names}
+            arguments[group] = OPTION_GROUPS[group](**values)
+        command(**arguments)
 
-    first, *rest = own.values()
-    every = [first, *shared.values(), *rest]
-    call.__signature__ = inspect.Signature(every)  # type: ignore[attr-defined]
-    call.__annotations__ = {each.name: each.annotation for each in every}
+    # Keyword-only parameters may come in any order, with or without defaults.
+    parameters = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in parameters]
+    call.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    call.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return call
 
 
 def assignments(flag: str, texts: list[str] | None) -> dict[str, Any]:
+    """Read the KEY=VALUE texts of a repeatable option into a dictionary."""
     values: dict[str, Any] = {}
     for text in texts or []:
         key, equals, value = text.partition("=")
         if not equals:
             raise InputError(f"{flag} takes KEY=VALUE, and {key!r} has no '='.")
-        if (key := "".join(key.split())) in values:
+        key = "".join(key.split())
+        if key in values:
             _given_twice(flag, key)
         values[key] = value.strip()
     return values
 
 
 class Command(TyperCommand):
-    """Never drops the first of two values in silence."""
+    """A command that does not silently drop the first value of an option that is given twice."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         _, _, given = self.make_parser(ctx).parse_args(list(args))
         for option in dict.fromkeys(given):
-            if given.count(option) > 1 and not (
-                option.multiple or getattr(option, "is_flag", False)
-            ):
+            may_repeat = option.multiple or getattr(option, "is_flag", False)
+            if given.count(option) > 1 and not may_repeat:
                 _given_twice(option.opts[0], option.opts[0])
         return super().parse_args(ctx, args)
 
 
 def _given_twice(flag: str, name: str) -> None:
+    """Refuse a repeated option or key, or only warn if its flag is one where the last wins."""
     if flag not in LAST_WINS:
         raise InputError(f"{name} is given twice. Give it once, with all its values if it varies.")
     log.warning(f"{name} is given twice, and only the last counts.")
