@@ -4,7 +4,7 @@ Whoever varies a setting and gets a flat line will publish the flat line, so tha
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import combinations
 from typing import Any
 
@@ -13,156 +13,220 @@ from scaffold.core.hashes import digest
 from scaffold.core.schedule import Wake
 from scaffold.core.settings.section import Flat, without
 from scaffold.core.settings.shared import PAIR
-from scaffold.core.task import Task
 from scaffold.running.experiment import Experiment, Group
+from scaffold.running.request import Request
 
+VALUES_SHOWN = 6  # in a message that lists an axis's values
+
+# By point, learner and condition: a hash of the settings that can change the outcome.
+type Signatures = dict[tuple[int, str, str], str]
 # By axis and value: each learner that reads it, with what it comes to for that learner.
-type Meanings = dict[str, dict[Any, Any]]
+type Meanings = dict[str, dict[Any, list[tuple[str, str]]]]
 
 
 def review(experiment: Experiment, explicit: Collection[str]) -> list[str]:
-    """Raises for a sweep that cannot show anything, and returns notices.
+    """Return the notices for an experiment. Refuse a sweep that cannot show anything.
 
     `explicit` has the keys that were set one by one, and not by a file.
     """
-    request, effect = experiment.request, {}
-    acting: set[str] = set()
-    notices: list[str] = []
-    tasks: dict[int, Task] = {}
-    meant: Meanings = defaultdict(lambda: defaultdict(set))
+    request = experiment.request
+    signatures: Signatures = {}
+    keys_read: set[str] = set()  # by some group whose condition does not override them
+    design_meanings: Meanings = {}
+    learner_notices: list[str] = []
     for group in experiment.groups:
-        schedule, learner = experiment.schedule(group.settings), experiment.learner(group)
-        values = in_effect(experiment, group)
-        effect[group.point, group.learner, group.condition] = digest(values)
-        for axis, listed in request.design.items():
-            for key in (values.keys() - group.overlay.keys()).intersection(axis.split("+")):
-                meant[axis][listed[group.point]].add((group.learner, str(values[key])))
-        acting |= values.keys() - group.overlay.keys()
+        schedule = experiment.schedule(group.settings)
+        learner = experiment.learner(group)
+        values = _effective_settings(experiment, group)
+        signatures[group.point, group.learner, group.condition] = digest(values)
+        keys_read |= values.keys() - group.overlay.keys()
+        _add_design_meanings(design_meanings, request, group, values)
         chosen = request.fixed | request.points[group.point] | group.overlay
-        tasks[id(group.settings.task)] = group.settings.task
-        notices += learner.notices(schedule, group.settings, chosen)
-    for key in request.varied:
-        if key not in acting:
-            raise InputError(
-                f"{key} is varied, but means nothing to {', '.join(request.learners)} with this "
-                "task, these conditions and the other settings."
-                + (_switches(experiment, [key]) or " Is a --learner missing?")
-            )
-    notices[:0] = (
-        line for task in tasks.values() for line in task.notices(request.run.subject_numbers)
-    )
-    notices += _flat_axes(experiment, meant if request.design else _along_grid(experiment, effect))
-    notices += _same_conditions(experiment, effect)
-    notices += _idle_settings(experiment, acting, explicit)
-    notices += _short_phases(experiment)
+        learner_notices += learner.notices(schedule, group.settings, chosen)
+    _refuse_unread_varied(request, keys_read)
+
+    meanings = design_meanings if request.design else _grid_meanings(request, signatures)
+    notices = [
+        *_task_notices(experiment),
+        *learner_notices,
+        *_flat_axes(request, meanings),
+        *_same_conditions(request, signatures),
+        *_idle_settings(experiment, keys_read, explicit),
+        *_idle_in_conditions(experiment),
+        *_short_phases(experiment),
+    ]
     return list(dict.fromkeys(notices))
 
 
-def in_effect(experiment: Experiment, group: Group) -> Flat:
-    """The settings that can change this group's outcome."""
+def _effective_settings(experiment: Experiment, group: Group) -> Flat:
+    """Return the settings that can change this group's outcome."""
+    request = experiment.request
     values: Flat = {}
     for schedule, settings in experiment.cases(group):
-        task, learner = settings.task, experiment.request.learners[group.learner].of(settings)
-        own = {key: value for key, value in settings.by_key.items() if key.startswith("task.")}
+        task = settings.task
+        learner = request.learners[group.learner].of(settings)
+        read = {key: value for key, value in settings.by_key.items() if key.startswith("task.")}
         if task.schedule.__module__.startswith("scaffold."):
-            del own["task.interval_ms"]  # it is in no schedule of ours, but a learner may read it
-        own |= learner.reads(schedule, settings)
-        unused = {f"task.{name}" for name in task.unused()}
-        values = {key: value for key, value in own.items() if key not in unused} | values
+            del read["task.interval_ms"]  # it is in no schedule of ours, but a learner may read it
+        read |= learner.reads(schedule, settings)
+        for name in task.unused():
+            read.pop(f"task.{name}", None)
+        values = read | values  # the first subject's values stand
     # A centre or a spread acts wherever the setting that is drawn does.
-    request, read = experiment.request, values.keys() - group.overlay.keys()
+    keys_read = values.keys() - group.overlay.keys()
     point = request.points[group.point]
-    return {key: point[key] for key in point if request.setting_of(key) in read} | values
+    varied = {key: value for key, value in point.items() if request.setting_of(key) in keys_read}
+    return varied | values
 
 
-def _along_grid(experiment: Experiment, effect: dict[Any, str]) -> Meanings:
-    request = experiment.request
-    meant: Meanings = {}
+def _add_design_meanings(meanings: Meanings, request: Request, group: Group, values: Flat) -> None:
+    """Note what each column of a design comes to for this group, given its effective `values`."""
+    for axis, column in request.design.items():
+        for key in axis.split("+"):
+            if key in values and key not in group.overlay:
+                by_value = meanings.setdefault(axis, defaultdict(list))
+                by_value[column[group.point]].append((group.learner, str(values[key])))
+
+
+def _grid_meanings(request: Request, signatures: Signatures) -> Meanings:
+    """Sort the groups' signatures by their value on each axis of a grid."""
+    meanings: Meanings = {}
     for axis in request.axes:
-        key, meant[axis] = axis.split("+")[0], defaultdict(list)
-        for (point, learner, _), signature in effect.items():
-            meant[axis][request.points[point][key]].append((learner, signature))
-    return meant
+        key = axis.split("+")[0]
+        meanings[axis] = defaultdict(list)
+        for (point, learner, _), signature in signatures.items():
+            value = request.points[point][key]
+            meanings[axis][value].append((learner, signature))
+    return meanings
 
 
-def _flat_axes(experiment: Experiment, meant: Meanings) -> Iterator[str]:
-    request = experiment.request
-    for axis, by_value in meant.items():
-        alike = defaultdict(list)
-        for value, signatures in by_value.items():
-            alike[tuple(sorted(signatures) if request.design else signatures)].append(str(value))
-        if len(same := max(alike.values(), key=len)) > 1:
-            message = (
-                f"{axis} = {', '.join(same[:6])}{', ...' if same[6:] else ''} all mean the same to "
-                f"{', '.join(request.learners)} here."
+def _refuse_unread_varied(request: Request, keys_read: set[str]) -> None:
+    """Refuse a sweep that varies a setting which nothing reads."""
+    for key in request.varied:
+        if key not in keys_read:
+            hint = _switch_hints(request, [key]) or " Is a --learner missing?"
+            raise InputError(
+                f"{key} is varied, but means nothing to {', '.join(request.learners)} with this "
+                f"task, these conditions and the other settings.{hint}"
             )
+
+
+def _task_notices(experiment: Experiment) -> Iterator[str]:
+    # By id, since many groups share a task, and tasks need not be hashable.
+    tasks = {id(group.settings.task): group.settings.task for group in experiment.groups}
+    for task in tasks.values():
+        yield from task.notices(experiment.request.run.subject_numbers)
+
+
+def _flat_axes(request: Request, meanings: Meanings) -> Iterator[str]:
+    """Point out values of an axis that come to the same. Refuse an axis on which most do."""
+    for axis, by_value in meanings.items():
+        values_by_meaning = defaultdict(list)
+        for value, meaning in by_value.items():
+            if request.design:  # a value may be in any number of rows, in any order
+                meaning = sorted(set(meaning))
+            values_by_meaning[tuple(meaning)].append(str(value))
+
+        same = max(values_by_meaning.values(), key=len)
+        if len(same) > 1:
+            shown = ", ".join(same[:VALUES_SHOWN])
+            if len(same) > VALUES_SHOWN:
+                shown += ", ..."
+            message = f"{axis} = {shown} all mean the same to {', '.join(request.learners)} here."
             if 2 * len(same) > len(by_value):
                 raise InputError(f"{message} Keep one of them.")
             yield message
-        for learner in request.learners if len(by_value) > 1 else ():
-            own = {tuple(s for name, s in signatures if name == learner) for signatures in alike}
-            if len(own) == 1:
-                yield f"{learner} is the same at every value of {axis}."
+
+        if len(by_value) > 1:
+            for learner in request.learners:
+                if _same_for_learner(learner, values_by_meaning):
+                    yield f"{learner} is the same at every value of {axis}."
 
 
-def _same_conditions(experiment: Experiment, effect: dict[Any, str]) -> Iterator[str]:
-    request = experiment.request
+def _same_for_learner(learner: str, meanings: Iterable[tuple[tuple[str, str], ...]]) -> bool:
+    """Tell whether these meanings differ only in what they come to for other learners."""
+    distinct = set()
+    for meaning in meanings:
+        distinct.add(tuple(signature for name, signature in meaning if name == learner))
+    return len(distinct) == 1
+
+
+def _same_conditions(request: Request, signatures: Signatures) -> Iterator[str]:
+    """Point out conditions that a learner is left out of or cannot tell apart, or nobody runs."""
+    points = range(len(request.points))
     for learner in request.learners:
-        along = {
-            name: [effect.get((point, learner, name)) for point in range(len(request.points))]
-            for name in request.conditions
+        by_condition = {
+            condition: [signatures.get((point, learner, condition)) for point in points]
+            for condition in request.conditions
         }
-        if absent := [name for name, signatures in along.items() if not any(signatures)]:
+        absent = [name for name in by_condition if not any(by_condition[name])]
+        if absent:
             yield f"{learner} is left out of {', '.join(absent)}, which means nothing to it."
-        for one, other in combinations((name for name in along if name not in absent), 2):
-            if along[one] == along[other] and {one, other} == set(PAIR):
+        present = [name for name in by_condition if name not in absent]
+        for one, other in combinations(present, 2):
+            if by_condition[one] != by_condition[other]:
+                continue
+            if {one, other} == set(PAIR):
                 yield f"{learner} does nothing in sleep here, so its sleep and wake are the same."
-            elif along[one] == along[other]:
+            else:
                 yield f"The conditions {one!r} and {other!r} are the same for {learner}."
     for name in request.own_conditions.keys() - request.conditions.keys():
         yield f"The condition {name!r} is defined but not run: add --condition {name}."
 
 
 def _idle_settings(
-    experiment: Experiment, acting: set[str], explicit: Collection[str]
+    experiment: Experiment, keys_read: set[str], explicit: Collection[str]
 ) -> Iterator[str]:
-    """Those that the user changed to no effect."""
-    request, learner = experiment.request, experiment.groups[0].learner
+    """Point out settings that the user changed, but that nothing reads or the sweep overrides."""
+    request = experiment.request
+    learner = experiment.groups[0].learner
     choices = request.choices(request.points[0], request.subject())
     values = request.settings(learner, request.points[0]).by_key
 
-    def changed(key: str) -> bool:
+    def differs_from_default(key: str) -> bool:
+        others = {name: value for name, value in choices.items() if name != key}
         try:
-            others = {name: value for name, value in choices.items() if name != key}
-            return values[key] != request.schema.resolve(learner, others).by_key.get(key)
+            default = request.schema.resolve(learner, others).by_key.get(key)
         except InputError:
             return False
+        return values[key] != default
 
-    unread = without(request.fixed, "run.").keys() - acting
-    if idle := [key for key in request.fixed if key in unread and changed(key)]:
+    unread = [key for key in without(request.fixed, "run.") if key not in keys_read]
+    idle = [key for key in unread if differs_from_default(key)]
+    if idle:
         yield (
             f"No chosen learner reads {', '.join(idle)} with this task, these conditions and the "
-            f"other settings, so setting that does nothing.{_switches(experiment, idle)}"
+            f"other settings, so setting that does nothing.{_switch_hints(request, idle)}"
         )
     for key in set(explicit) & set(request.varied):
         yield f"{key} is varied, so setting it does nothing."
-    for name, overlay in request.own_conditions.items():
+
+
+def _idle_in_conditions(experiment: Experiment) -> Iterator[str]:
+    """Point out settings in the user's own conditions that nothing reads."""
+    for name, overlay in experiment.request.own_conditions.items():
         groups = [group for group in experiment.groups if group.condition == name]
-        read = {key for group in groups for key in in_effect(experiment, group)}
-        if groups and (idle := [key for key in overlay if key not in read]):
+        keys_read: set[str] = set()
+        for group in groups:
+            keys_read.update(_effective_settings(experiment, group))
+        idle = [key for key in overlay if key not in keys_read]
+        if groups and idle:
             yield f"No chosen learner reads {', '.join(idle)} in the condition {name!r}."
 
 
-def _switches(experiment: Experiment, keys: list[str]) -> str:
+def _switch_hints(request: Request, keys: list[str]) -> str:
     """Say which other settings would make these act, where a chosen learner knows."""
-    learners = experiment.request.learners.values()
-    known = {key: when for learner in learners for key, when in learner.switches.items()}
-    return "".join(f" {key} acts only where {known[key]}." for key in keys if key in known)
+    switches: dict[str, str] = {}
+    for learner in request.learners.values():
+        switches.update(learner.switches)
+    return "".join(f" {key} acts only where {switches[key]}." for key in keys if key in switches)
 
 
 def _short_phases(experiment: Experiment) -> Iterator[str]:
+    """Point out phases that have too few trials for the criterion to be reached."""
     settings = experiment.groups[0].settings
-    schedule, window = experiment.schedule(settings), settings.task.criterion_trials
+    schedule = experiment.schedule(settings)
+    window = settings.task.criterion_trials
     for name, phase in zip(schedule.names, schedule.awake, strict=True):
         if isinstance(phase, Wake) and len(phase.items) < window:
             yield (

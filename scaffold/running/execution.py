@@ -31,27 +31,29 @@ def run_experiment(
     with Workers(workers, scheduler) as pool:
         runner = Runner(pool)
         if out is False or out is None:
-            return assemble(experiment, outcomes(experiment, runner))
+            return assemble(experiment, _outcomes(experiment, runner))
         folder = default_folder(experiment, runner) if out is True else Path(out).expanduser()
-        before = storage.stamp(folder)
-        with open_folder(folder.absolute(), experiment, runner, overwrite) as runner.journal:
-            result = assemble(experiment, outcomes(experiment, runner))
+        stamp_before = storage.stamp(folder)
+        with open_folder(folder.absolute(), experiment, runner, overwrite) as journal:
+            runner.journal = journal
+            result = assemble(experiment, _outcomes(experiment, runner))
             if not overwrite:
                 refuse_loss_to_failures(folder, result)
             # What was there may go, but not what another command has saved since.
-            result.save(folder, overwrite=storage.stamp(folder) == before)
+            result.save(folder, overwrite=storage.stamp(folder) == stamp_before)
         return result
 
 
-def outcomes(experiment: Experiment, runner: Runner) -> dict[str, Outcome]:
+def _outcomes(experiment: Experiment, runner: Runner) -> dict[str, Outcome]:
     """Return the outcome of every job, by its key."""
     jobs = {entry.job.key: entry.job for entry in experiment.entries}
     done = runner.reusable(experiment.entries)
     missing = [job for key, job in jobs.items() if key not in done]
     if done:
         log.warning(f"Reusing {len(done):,} finished jobs; {len(missing):,} are left to do.")
+    estimated_seconds = sum(job.cost.seconds for job in missing)
     with (
-        progress_bar("Simulating", sum(job.cost.seconds for job in missing)) as progress,
+        progress_bar("Simulating", estimated_seconds) as progress,
         closing(runner.execute(missing)) as arriving,
     ):
         for batch in arriving:
@@ -59,9 +61,7 @@ def outcomes(experiment: Experiment, runner: Runner) -> dict[str, Outcome]:
             errors = [outcome.error for outcome in batch.values() if outcome.error]
             if errors and not experiment.request.axes:  # part of a cohort is no result
                 raise errors[0]
-            progress.update(
-                min(sum(jobs[key].cost.seconds for key in batch), progress.total - progress.n)
-            )
+            advance(progress, sum(jobs[key].cost.seconds for key in batch))
     errors = [outcome.error for outcome in done.values() if outcome.error]
     if len(errors) == len(done):
         raise errors[0]
@@ -71,7 +71,12 @@ def outcomes(experiment: Experiment, runner: Runner) -> dict[str, Outcome]:
 
 
 def progress_bar(label: str, total: float) -> tqdm:
-    """In a terminal or a notebook, where it needs no widgets, but not in a log."""
+    """Return a bar that shows in a terminal or a notebook (without widgets), but not in a log."""
     watched = sys.stderr.isatty() or "ipykernel" in sys.modules
     layout = "{l_bar}{bar}| {elapsed}, {remaining} left"
     return tqdm(desc=label, total=total, bar_format=layout, leave=False, disable=not watched)
+
+
+def advance(progress: tqdm, amount: float) -> None:
+    """Move a progress bar on, but never past its end."""
+    progress.update(min(amount, progress.total - progress.n))

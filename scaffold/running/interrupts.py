@@ -9,7 +9,10 @@ from typing import Any
 
 @contextmanager
 def noting_interrupts() -> Iterator[Callable[[], None]]:
-    """Gives a function that raises if there has been one. Libraries swallow or rename some."""
+    """Give a function that raises KeyboardInterrupt if Ctrl-C has been pressed meanwhile.
+
+    Libraries swallow some interrupts, and turn others into errors of their own.
+    """
     interrupted = threading.Event()
 
     def interrupt(*_: Any) -> None:
@@ -20,8 +23,9 @@ def noting_interrupts() -> Iterator[Callable[[], None]]:
         if interrupted.is_set():
             raise KeyboardInterrupt
 
-    theirs = signal.getsignal(signal.SIGINT)
-    listening = threading.current_thread() is threading.main_thread() and callable(theirs)
+    previous_handler = signal.getsignal(signal.SIGINT)
+    is_main_thread = threading.current_thread() is threading.main_thread()
+    listening = is_main_thread and callable(previous_handler)
     if listening:
         signal.signal(signal.SIGINT, interrupt)
     try:
@@ -32,4 +36,4 @@ def noting_interrupts() -> Iterator[Callable[[], None]]:
         raise
     finally:
         if listening:
-            signal.signal(signal.SIGINT, theirs)
+            signal.signal(signal.SIGINT, previous_handler)

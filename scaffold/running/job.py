@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -18,6 +19,7 @@ from scaffold.core.settings.shared import Settings
 from scaffold.running.isolation import copy_of, fresh_class_data, watching_globals
 from scaffold.running.users_code import CodeVersion
 
+# Beside the measures: every trial and recording, what the learner keeps in a sweep, or nothing.
 type Keep = Literal["all", "some", "summary"]
 
 
@@ -65,7 +67,8 @@ def do_all(jobs: Sequence[Job], memory: float | None = None) -> list[Outcome]:
 
 
 def _do_isolated(job: Job) -> Outcome:
-    classes = type(job.settings.task), type(job.learner)
+    """Do a job with the user's code, so that it leaves nothing behind for the next."""
+    classes = (type(job.settings.task), type(job.learner))
     with watching_globals(job.code.hash, *classes) as warnings, fresh_class_data(*classes):
         outcome = do(job)
     outcome.warnings = warnings
@@ -74,8 +77,7 @@ def _do_isolated(job: Job) -> Outcome:
 
 def do(job: Job) -> Outcome:
     """Draw the subject's schedule, have the learner answer it, and mark the answers."""
-    # With copies, the user's code can neither change the answers nor keep anything for later.
-    task = copy_of(job.settings.task) if job.code.is_users else job.settings.task
+    task = _copy_if_users(job, job.settings.task)
     schedule = task.schedule(job.subject.rng("stimuli"))
     if job.schedule_hash and digest(schedule) != job.schedule_hash:
         raise InputError(
@@ -83,31 +85,44 @@ def do(job: Job) -> Outcome:
             "Draw all randomness from the rng that schedule is given, rely on no order of a set, "
             "and change none of its files during a run."
         )
-
-    def learn(schedule: Schedule) -> Record:
-        given = job.learner, schedule.unlabelled(), job.settings
-        learner, own_schedule, settings = copy_of(given) if job.code.is_users else given
-        with fresh_class_data(type(learner)):  # again, since each silent guess is a run of its own
-            record = learner.learn(own_schedule, settings, job.subject)
-        if not isinstance(record, Record):
-            raise InputError(f"A learner returns a scaffold.Record, not {type(record).__name__}.")
-        return record
-
-    record = scoring.with_guesses(learn(schedule), schedule, learn)
+    record = scoring.with_guesses(_learn(job, schedule), schedule, partial(_learn, job))
     trials = scoring.mark(schedule, record)
     outcome = Outcome(scoring.measure(task, schedule, trials))
     if job.code.is_users:
         outcome.checksum = _checksum(trials, outcome.measures)
     if job.keep == "all":
-        outcome.details = record.details | {
-            name: {key: (("trial", "slot")[: x.ndim], x) for key, x in columns.items()}
-            for name, columns in trials.items()
-        }
+        outcome.details = record.details | _trial_details(trials)
     elif job.keep == "some":
         outcome.details = job.learner.keep_in_sweep(record.details)
     return outcome
 
 
+def _learn(job: Job, schedule: Schedule) -> Record:
+    """Take the job's learner through a schedule."""
+    arguments = (job.learner, schedule.unlabelled(), job.settings)
+    learner, unlabelled, settings = _copy_if_users(job, arguments)
+    with fresh_class_data(type(learner)):  # again, since each silent guess is a run of its own
+        record = learner.learn(unlabelled, settings, job.subject)
+    if not isinstance(record, Record):
+        raise InputError(f"A learner returns a scaffold.Record, not {type(record).__name__}.")
+    return record
+
+
+def _copy_if_users[T](job: Job, thing: T) -> T:
+    """Copy what the user's code gets, so that it can change no answer and keep nothing."""
+    return copy_of(thing) if job.code.is_users else thing
+
+
+def _trial_details(trials: dict[str, Trials]) -> Details:
+    """Give each column of each phase's trials the names of its dimensions."""
+    dims = ("trial", "slot")
+    details: Details = {}
+    for phase, columns in trials.items():
+        details[phase] = {name: (dims[: values.ndim], values) for name, values in columns.items()}
+    return details
+
+
 def _checksum(trials: dict[str, Trials], measures: scoring.Measures) -> str:
+    """Hash every trial and measure, to tell later whether the job still gives the same."""
     rows = [(list(row), np.array(list(row.values()))) for row in measures.values()]
     return digest(trials, rows)

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -17,9 +17,14 @@ from scaffold.running.job import Outcome
 
 KEY = re.compile(r"[0-9a-f]{24,}-[\w-]+")  # any other archive in the folder is the user's
 
+type ArrayLabel = tuple[str, str, Sequence[str]]  # an array's group, name and dimensions
+
 
 class Journal:
-    """A checksum and a line of JSON for each job, and a NumPy archive for its arrays. No pickles.
+    """The finished jobs in a folder.
+
+    Each has a line in `jobs.jsonl`, and a NumPy archive if it has arrays. Nothing is pickled.
+    A line is a CRC, and then as JSON the job's key, measures, array labels and checksum.
 
     A job's key says all that it depends on, so jobs of different commands can lie side by side.
     """
@@ -31,23 +36,22 @@ class Journal:
     def read(self, wanted: Collection[str]) -> dict[str, Outcome]:
         """Return the wanted jobs that are here and undamaged, oldest first."""
         done: dict[str, Outcome] = {}
-        for key, measures, dims, checksum in self._lines(wanted):
+        for key, measures, labels, checksum in self._lines(wanted):
             with suppress(ValueError, OSError, BadZipFile, EOFError, KeyError):
-                done[key] = Outcome(measures, self._details(key, dims) if dims else {}, checksum)
+                details = self._load_arrays(key, labels) if labels else {}
+                done[key] = Outcome(measures, details, checksum)
         return done
 
     def count(self) -> int:
+        """Return the number of undamaged lines."""
         return sum(1 for _ in self._lines())
 
     def add(self, outcomes: Mapping[str, Outcome]) -> None:
+        """Write down these outcomes, which are given by their jobs' keys."""
         lines = []
         for key, outcome in outcomes.items():
-            found = [
-                (g, name, *v) for g, group in outcome.details.items() for name, v in group.items()
-            ]
-            if found:
-                np.savez(self.folder / f"{key}.npz", *(values for *_, values in found))
-            lines.append([key, outcome.measures, [entry[:3] for entry in found], outcome.checksum])
+            labels = self._save_arrays(key, outcome.details)
+            lines.append([key, outcome.measures, labels, outcome.checksum])
         self._append(lines)
 
     def forget(self, unwanted: Callable[[str], bool]) -> bool:
@@ -65,15 +69,15 @@ class Journal:
         return bool(left)
 
     def _lines(self, wanted: Collection[str] | None = None) -> Iterator[Any]:
-        for line in self._file.read_bytes().splitlines() if self._file.exists() else []:
-            checksum, _, content = line.partition(b" ")
+        """Yield the undamaged lines, parsed; by default those of all jobs."""
+        if not self._file.exists():
+            return
+        for line in self._file.read_bytes().splitlines():
+            crc, _, content = line.partition(b" ")
             # A fit asks for a few jobs at a time, so the others are passed over unparsed.
-            key = content[2 : content.find(b'"', 2)].decode(errors="replace")
-            if (
-                (wanted is None or key in wanted)
-                and content
-                and checksum == b"%08x" % crc32(content)
-            ):
+            if wanted is not None and _key_of(content) not in wanted:
+                continue
+            if content and crc == b"%08x" % crc32(content):
                 yield json.loads(content)
 
     def _append(self, lines: list[Any]) -> None:
@@ -84,15 +88,33 @@ class Journal:
             file.flush()
             os.fsync(file.fileno())
 
-    def _details(self, key: str, dims: list[tuple[str, str, list[str]]]) -> Details:
+    def _save_arrays(self, key: str, details: Details) -> list[ArrayLabel]:
+        """Save a job's arrays, if it has any, and return their labels in the archive's order."""
+        labels: list[ArrayLabel] = []
+        arrays = []
+        for group, variables in details.items():
+            for name, (dims, values) in variables.items():
+                labels.append((group, name, dims))
+                arrays.append(values)
+        if arrays:
+            np.savez(self.folder / f"{key}.npz", *arrays)
+        return labels
+
+    def _load_arrays(self, key: str, labels: list[ArrayLabel]) -> Details:
         details: Details = {}
         with np.load(self.folder / f"{key}.npz") as arrays:
-            for index, (group, name, names) in enumerate(dims):
-                details.setdefault(group, {})[name] = (tuple(names), arrays[f"arr_{index}"])
+            for index, (group, name, dims) in enumerate(labels):
+                details.setdefault(group, {})[name] = (tuple(dims), arrays[f"arr_{index}"])
         return details
 
 
+def _key_of(content: bytes) -> str:
+    """Return the key from a line's JSON, which begins `["KEY"`, without parsing the rest."""
+    start = len(b'["')
+    return content[start : content.find(b'"', start)].decode(errors="replace")
+
+
 def _encoded(line: Any) -> bytes:
-    """Begin with a line break, so that a line that was cut short spoils no other."""
+    """Encode a line. Its line break comes first, so that one that was cut short spoils no other."""
     content = json.dumps(line).encode()
     return b"\n%08x %b" % (crc32(content), content)

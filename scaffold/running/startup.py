@@ -8,12 +8,16 @@ import threading
 
 
 def collect_rarely() -> None:
-    """The libraries hold a million objects, and searching them for garbage takes seconds."""
+    """Make the garbage collector run rarely, and not at exit.
+
+    The libraries hold a million objects, and searching them for garbage takes seconds.
+    """
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
 
 
 def start_worker(parent: int) -> None:
+    """Set up a local worker, so that it ends with the process whose id is `parent`."""
     import psutil
 
     def end_with_parent() -> None:  # after `kill -9`, workers would otherwise stay for ever

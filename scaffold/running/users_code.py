@@ -8,7 +8,7 @@ import hashlib
 import re
 import sys
 import sysconfig
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 from importlib import import_module
@@ -51,41 +51,50 @@ def is_built_in(kind: type) -> bool:
 
 def code_version(task: type, learner: type) -> CodeVersion:
     """Hash a task and a learner, with the user's modules that they come from or import."""
-    own = [kind for kind in (task, learner) if not is_built_in(kind)]
-    reader = _CodeReader(homes={_top_level(kind.__module__) for kind in own})
-    bytecode = reader.hash([task, learner])
+    users_packages = _users_packages([task, learner])
+    hasher = _CodeHasher(users_packages)
+    bytecode = hasher.hash([task, learner])
     # A script's file also lists the values to sweep, and adding one must not discard the rest.
-    files = source_files(reader.modules - {"__main__"}, reader.is_users)
-    whole = digest(package_hash(), versions(), bytecode, hash_files(files))
-    imported = tuple(sorted(reader.imported))
-    return CodeVersion(package_hash(), whole, bool(own), imported, hash_imported(imported))
+    files = source_files(hasher.modules - {"__main__"}, hasher.is_users)
+    imported = tuple(sorted(hasher.imported))
+    return CodeVersion(
+        package=package_hash(),
+        hash=digest(package_hash(), versions(), bytecode, hash_files(files)),
+        is_users=bool(users_packages),
+        imported=imported,
+        imported_hash=hash_imported(imported),
+    )
 
 
 def hash_state(*classes: type) -> str:
     """Hash these classes and the variables that they name, as they are now."""
-    homes = {_top_level(kind.__module__) for kind in classes if not is_built_in(kind)}
-    return _CodeReader(homes).hash(list(classes))
+    return _CodeHasher(_users_packages(classes)).hash(list(classes))
 
 
 def hash_imported(names: tuple[Name, ...]) -> str:
     """Hash these parts of the user's modules, as this process has them."""
-    reader = _CodeReader(homes={_top_level(module) for module, _ in names})
-    return reader.hash([getattr(import_module(module), name, None) for module, name in names])
+    hasher = _CodeHasher({_top_level(module) for module, _ in names})
+    return hasher.hash([getattr(import_module(module), name, None) for module, name in names])
 
 
-class _CodeReader:
+def _users_packages(classes: Iterable[type]) -> set[str]:
+    """Return the top-level packages of those classes that are not built in."""
+    return {_top_level(kind.__module__) for kind in classes if not is_built_in(kind)}
+
+
+class _CodeHasher:
     """Hashes the user's classes and functions by their bytecode and the values that they name.
 
     A notebook has no source file, and may hold an older version of a module than the file does.
     """
 
-    def __init__(self, homes: set[str]) -> None:
-        self.homes = homes  # the user's own, even if installed like a library
+    def __init__(self, users_packages: set[str]) -> None:
+        self.users_packages = users_packages  # even if installed like a library
         self.modules: set[str] = set()  # all that the code refers to
         self.imported: set[Name] = set()
 
     def hash(self, things: list[Any]) -> str:
-        """Hash these things and all their parts."""
+        """Hash these things and all their parts. This empties the list."""
         sha256 = hashlib.sha256()
         seen: dict[int, tuple[int, Any]] = {}  # by id; kept alive, so that no id recurs
         while things:
@@ -95,10 +104,11 @@ class _CodeReader:
             elif type(thing) is bytes:
                 sha256.update(thing)
             elif id(thing) in seen:
-                sha256.update(f"as {seen[id(thing)][0]},".encode())
+                number, _ = seen[id(thing)]
+                sha256.update(f"as {number},".encode())
             else:
                 if type(thing) is not tuple:  # Python may or may not share equal ones
-                    seen[id(thing)] = len(seen), thing
+                    seen[id(thing)] = (len(seen), thing)
                 parts = self._parts(thing)
                 things += [*parts, len(parts)]
         return sha256.hexdigest()
@@ -106,7 +116,7 @@ class _CodeReader:
     def is_users(self, module: str | None) -> bool:
         """Tell whether a module is a script, a notebook or a file beside them, and no library."""
         package = _top_level(module or "__main__")
-        return package in self.homes or not is_library(package)
+        return package in self.users_packages or not is_library(package)
 
     def _parts(self, thing: Any) -> list[Any]:
         """List what a thing is made of."""
@@ -123,7 +133,9 @@ class _CodeReader:
             case type() | FunctionType() if self.is_users(thing.__module__):
                 self.modules.add(thing.__module__)
                 self._note_import(thing.__module__, thing.__qualname__)
-                return _members(thing) if isinstance(thing, type) else self._body(thing)
+                return (
+                    _class_parts(thing) if isinstance(thing, type) else self._function_parts(thing)
+                )
             case type() | FunctionType():
                 return [thing.__module__, thing.__qualname__]
             case CodeType():
@@ -139,20 +151,21 @@ class _CodeReader:
             return [list(part) if isinstance(part, Iterator) else part for part in recipe]
         return []
 
-    def _body(self, function: FunctionType) -> list[Any]:
+    def _function_parts(self, function: FunctionType) -> list[Any]:
         """List a function's code and all that it reads from outside."""
         steps = list(_instructions(function.__code__))
-        modules = _operands(steps, "IMPORT_NAME")
-        members = _operands(steps, "IMPORT_FROM")
-        self.modules |= {*modules, *(f"{module}.{name}" for module in modules for name in members)}
+        self._note_inner_imports(steps)
         used = _values(function.__globals__, _operands(steps, "LOAD_GLOBAL"))
         for cell in function.__closure__ or ():
             with suppress(ValueError):  # a variable that has no value yet
                 used.append(cell.cell_contents)
-        for module in [each for each in used if isinstance(each, ModuleType)]:
-            for name in _operands(steps, "LOAD_ATTR") if self.is_users(module.__name__) else ():
-                used += _values(vars(module), [name])
-                self._note_import(module.__name__, name)
+        modules = [value for value in used if isinstance(value, ModuleType)]
+        for module in modules:
+            if self.is_users(module.__name__):
+                # Any attribute that the function names may be one of this module's.
+                for name in _operands(steps, "LOAD_ATTR"):
+                    used += _values(vars(module), [name])
+                    self._note_import(module.__name__, name)
         return [
             function.__code__,
             function.__defaults__,
@@ -161,7 +174,15 @@ class _CodeReader:
             used,
         ]
 
+    def _note_inner_imports(self, steps: list[dis.Instruction]) -> None:
+        """Note the modules that import statements inside a function may refer to."""
+        members = _operands(steps, "IMPORT_FROM")
+        for module in _operands(steps, "IMPORT_NAME"):
+            self.modules.add(module)
+            self.modules.update(f"{module}.{member}" for member in members)
+
     def _note_import(self, module_name: str, name: str) -> None:
+        """Note a name that a worker would import from a user's file, and not be sent."""
         module = sys.modules.get(module_name)
         if module_name != "__main__" and hasattr(module, "__file__") and name in vars(module):
             self.imported.add((module_name, name))
@@ -171,15 +192,20 @@ def is_library(package: str) -> bool:
     """Tell whether a package is Python's own, ours, or installed."""
     if package in sys.stdlib_module_names or package == "scaffold":
         return True
-    with suppress(ValueError):  # a module that was made in memory has no spec
-        if package != "__main__" and (spec := find_spec(package)):
-            place = spec.origin or str(spec.submodule_search_locations)
-            installed = re.search(r"\b(site|dist)-packages\b", place)
-            return bool(installed) or place.startswith(sysconfig.get_path("stdlib"))
-    return False
+    if package == "__main__":
+        return False
+    try:
+        spec = find_spec(package)
+    except ValueError:  # a module that was made in memory has no spec
+        return False
+    if spec is None:
+        return False
+    location = spec.origin or str(spec.submodule_search_locations)
+    is_installed = bool(re.search(r"\b(site|dist)-packages\b", location))
+    return is_installed or location.startswith(sysconfig.get_path("stdlib"))
 
 
-def _members(kind: type) -> list[Any]:
+def _class_parts(kind: type) -> list[Any]:
     """List a class's bases, methods and attributes, without Python's and pydantic's own."""
     members: list[Any] = [kind.__qualname__, kind.__bases__]
     for name, member in vars(kind).items():
@@ -203,10 +229,12 @@ def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
 
 
 def _operands(steps: list[dis.Instruction], operation: str) -> list[str]:
+    """List what the instructions of this kind act on, such as the names that they load."""
     return [step.argval for step in steps if step.opname == operation]
 
 
 def _values(namespace: Mapping[str, Any], names: list[str]) -> list[Any]:
+    """Look up each of these names once, passing over any that the namespace lacks."""
     return [namespace[name] for name in dict.fromkeys(names) if name in namespace]
 
 
