@@ -2,7 +2,6 @@
 
 import logging
 from contextlib import ExitStack
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +12,14 @@ from scaffold.core.hashes import digest
 from scaffold.core.schedule import Array
 from scaffold.core.settings.section import Flat, without
 from scaffold.fitting import report
-from scaffold.fitting.objective import Score
+from scaffold.fitting.objective import Objective, Score
 from scaffold.fitting.problem import Problem
-from scaffold.fitting.simulation import Simulator, summary_of
+from scaffold.fitting.simulation import Simulator, SummaryOrError, summary_of
 from scaffold.results import storage
 from scaffold.results.fit import FILES, Fit
-from scaffold.running.execution import progress_bar
+from scaffold.running.execution import advance, progress_bar
 from scaffold.running.executors import Workers
-from scaffold.running.folders import RUNS, locked, occupied
+from scaffold.running.folders import locked, numbered_folders, occupied_error
 from scaffold.running.request import Request
 from scaffold.running.runner import Runner
 from scaffold.running.users_code import versions
@@ -41,28 +40,28 @@ def run_fit(
         identity = digest(problem.identity, checksums)
         folder = _choose_folder(out, identity, problem, overwrite)
         if folder:
-            before = storage.stamp(folder)
+            stamp_before = storage.stamp(folder)
             runner.journal = stack.enter_context(locked(folder.absolute(), overwrite))
-            if finished := runner.journal.count():
+            finished = runner.journal.count()
+            if finished:
                 log.warning(f"Resuming, with {finished:,} finished jobs to reuse.")
         _search(problem, simulator)
         fit = _result(problem, simulator, identity)
         if folder:
-            fit.save(folder, overwrite=storage.stamp(folder) == before)
+            # What was there may go, but not what another command has saved since.
+            fit.save(folder, overwrite=storage.stamp(folder) == stamp_before)
     return fit
 
 
 def _try_one_subject(problem: Problem, simulator: Simulator) -> list[str]:
     """Check that the task and the learner give the measures to fit. Return the jobs' checksums."""
     errors = []
-    # The first two points are the ends of the ranges, which often switch a mechanism off.
-    for point in sorted(range(len(problem.sample.request.points)), key=lambda point: point < 2):
-        entries = [
-            entry
-            for entry in problem.sample.entries
-            if entry.group.point == point
-            and entry.job.subject.number == problem.objective.subjects[0]
-        ]
+    subject = problem.objective.subjects[0]
+    candidates = [entry for entry in problem.sample.entries if entry.job.subject.number == subject]
+    points = list(range(len(problem.sample.request.points)))
+    # The first two go last: they are the ends of the ranges, which often switch a mechanism off.
+    for point in points[2:] + points[:2]:
+        entries = [entry for entry in candidates if entry.group.point == point]
         done = simulator.outcomes(entries)
         summary = summary_of(entries, done)
         if isinstance(summary, pd.DataFrame):
@@ -73,28 +72,40 @@ def _try_one_subject(problem: Problem, simulator: Simulator) -> list[str]:
 
 
 def _search(problem: Problem, simulator: Simulator) -> None:
-    search, objective = problem.search, problem.objective
-
-    def score(found: pd.DataFrame | Exception) -> Score:
-        if isinstance(found, Exception):
-            return Score.failed(f"{type(found).__name__}: {found}")
-        return objective.score(found)
-
-    def evaluate(points: list[Flat], spent: int) -> list[Score]:
-        requests = [_request_at(problem, point) for point in points]
-        allowed = [each for each in requests if isinstance(each, Request)]
-        summaries = iter(simulator.summaries(allowed, objective.subjects))
-        scores = [score(next(summaries) if isinstance(r, Request) else r) for r in requests]
-        lowest = min(each.loss for each in (*search.scores, *scores))
-        progress.set_description(f"Fitting (loss {lowest:.4g})", refresh=False)
-        progress.update(min(spent if points else 0, progress.total - progress.n))
-        return scores
-
+    """Run the search, and show its progress."""
+    search = problem.search
     with progress_bar("Fitting", search.budget) as progress:
+
+        def evaluate(points: list[Flat], spent: int) -> list[Score]:
+            scores = _score_points(problem, simulator, points)
+            lowest = min(score.loss for score in (*search.scores, *scores))
+            progress.set_description(f"Fitting (loss {lowest:.4g})", refresh=False)
+            advance(progress, spent if points else 0)
+            return scores
+
         search.run(evaluate)
 
 
+def _score_points(problem: Problem, simulator: Simulator, points: list[Flat]) -> list[Score]:
+    """Simulate the points together, so that all workers are busy, and return a score for each."""
+    requests = [_request_at(problem, point) for point in points]
+    allowed = [request for request in requests if isinstance(request, Request)]
+    summaries = iter(simulator.summaries(allowed, problem.objective.subjects))
+    scores = []
+    for request in requests:
+        summary_or_error = next(summaries) if isinstance(request, Request) else request
+        scores.append(_score(problem.objective, summary_or_error))
+    return scores
+
+
+def _score(objective: Objective, summary: SummaryOrError) -> Score:
+    if isinstance(summary, Exception):
+        return Score.failed(f"{type(summary).__name__}: {summary}")
+    return objective.score(summary)
+
+
 def _request_at(problem: Problem, point: Flat) -> Request | InputError:
+    """Return the request for one point, or the error if its values are not allowed."""
     try:
         return problem.request.at([point])
     except InputError as error:
@@ -102,40 +113,48 @@ def _request_at(problem: Problem, point: Flat) -> Request | InputError:
 
 
 def _result(problem: Problem, simulator: Simulator, identity: str) -> Fit:
-    search, request = problem.search, problem.request
-    point, best = search.points[search.best], search.scores[search.best]
+    """Score the best point again on a new seed, and put the fit's tables together."""
+    search = problem.search
+    request = problem.request
+    best_point = search.points[search.best]
+    best_score = search.scores[search.best]
 
     def simulate(subjects: Array, changed: Flat, fitted: bool = True) -> pd.DataFrame:
-        wanted = request.at([point], changed) if fitted else _unfitted(request, changed)
+        wanted = request.at([best_point], changed) if fitted else _unfitted(request, changed)
         return simulator.summary(wanted, subjects)
 
-    scores = problem.objective.validate(best, simulate, seed := (problem.seed + 1) % 2**63)
+    new_seed = (problem.seed + 1) % 2**63
+    scores = problem.objective.validate(best_score, simulate, new_seed)
     points = report.points_table(search)
     ranges = report.ranges_table(points, problem.ranges)
     notes = [
-        *problem.objective.verdict(scores, best, len(problem.ranges)),
+        *problem.objective.verdict(scores, best_score, len(problem.ranges)),
         *report.cautions(points, ranges, problem.ranges),
     ]
     about = {
         "protocol": problem.sample.task.name,
-        "learner": next(iter(request.learners)),
+        "learner": request.first_learner,
         "engine": problem.sample.engine,
         "subjects": request.run.subjects,
         "seed": problem.seed,
-        "new_seed": seed,
+        "new_seed": new_seed,
         "budget": int(search.budget),
         "inputs": problem.sample.inputs,
         "versions": versions(),
         "identity": identity,
     }
-    settings, toml = problem.best_settings(point), problem.best_toml(point)
-    return Fit(point, settings, toml, points, ranges, scores, notes, about)
+    settings = problem.best_settings(best_point)
+    toml = problem.best_toml(best_point)
+    return Fit(best_point, settings, toml, points, ranges, scores, notes, about)
 
 
 def _unfitted(request: Request, changed: Flat) -> Request:
-    """As a design of one point that changes nothing, since a run would keep every trial."""
+    """Return the request without its ranges, so that the fitted settings are as before the fit.
+
+    It is a design of one point that changes nothing, since a run would keep every trial.
+    """
     plain = Request(request.schema, without(request.chosen, "ranges."))
-    criterion = plain.settings(next(iter(plain.learners)), {}).task.criterion
+    criterion = plain.settings(plain.first_learner, {}).task.criterion
     return plain.at([{"task.criterion": criterion}], changed)
 
 
@@ -146,20 +165,21 @@ def _choose_folder(
     if not out:
         return None
     if out is True:
-        stem = f"{problem.sample.task.name}-fit-{identity[:6]}"
-        folders = (RUNS / (stem if number == 1 else f"{stem}-{number}") for number in count(1))
-        folder = next(each for each in folders if not _obstacle(each, identity, problem))
+        folders = numbered_folders(f"{problem.sample.task.name}-fit-{identity[:6]}")
+        folder = next(folders)
+        while _what_would_be_lost(folder, identity, problem):
+            folder = next(folders)
     else:
         folder = Path(out).expanduser()
     storage.refuse_users_files(folder, FILES)
-    obstacle = _obstacle(folder, identity, problem)
-    if obstacle and not overwrite:
-        raise occupied(folder, obstacle)
+    held = _what_would_be_lost(folder, identity, problem)
+    if held and not overwrite:
+        raise occupied_error(folder, held)
     return folder
 
 
-def _obstacle(folder: Path, identity: str, problem: Problem) -> str:
-    """What the folder has that this fit would lose; empty if nothing."""
+def _what_would_be_lost(folder: Path, identity: str, problem: Problem) -> str:
+    """Describe what the folder has that this fit would lose; empty if nothing."""
     if (folder / storage.MAIN).exists():
         return "a run or a sweep"
     if not (folder / storage.FIT).exists():
@@ -170,4 +190,6 @@ def _obstacle(folder: Path, identity: str, problem: Problem) -> str:
         return "a fit that cannot be read"
     if about["identity"] != identity:
         return "a fit with other ranges, data, settings or code"
-    return "a fit with a larger budget" if about["budget"] > problem.search.budget else ""
+    if about["budget"] > problem.search.budget:
+        return "a fit with a larger budget"
+    return ""

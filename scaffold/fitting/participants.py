@@ -14,7 +14,10 @@ LEFT_OUT = 3  # every third participant
 
 
 class ReactionTimes:
-    """The loss is minus the mean `added_r2` of the participants that the search sees."""
+    """The objective for reaction times.
+
+    The loss is minus the mean `added_r2` of the participants that the search sees.
+    """
 
     identity = "reaction times"  # the task's own inputs say which
 
@@ -29,21 +32,27 @@ class ReactionTimes:
             raise InputError("This task has no reaction times: give --target.")
 
     def score(self, summary: pd.DataFrame) -> Score:
-        if (parts := _by_participant(summary).dropna()).empty:
+        parts = _by_participant(summary).dropna()
+        if parts.empty:
             return Score.failed("No participant has enough usable reaction times.")
         return Score(-float(parts.added_r2.mean()), parts)
 
     def excess(self, score: Score, best: Score) -> float:
-        """Against the larger of two errors: between participants, and of the trials within them."""
+        """Return the extra loss as a multiple of what chance allows.
+
+        That is the larger of two errors: of the trials within participants, and between them.
+        """
         people = best.table
-        worse = (people.added_r2 - score.table.added_r2).dropna()
         unexplained = (1 - people.baseline_r2 - people.added_r2).mean()
         limit = CHI_SQUARE * unexplained / people.trials.sum()
-        if len(worse) > 1:
-            limit = max(limit, scipy.stats.t.ppf(0.975, len(worse) - 1) * worse.sem())
+        differences = (people.added_r2 - score.table.added_r2).dropna()
+        if len(differences) > 1:
+            between_people = scipy.stats.t.ppf(0.975, len(differences) - 1) * differences.sem()
+            limit = max(limit, between_people)
         return (score.loss - best.loss) / limit
 
     def validate(self, best: Score, simulate: Simulate, seed: int) -> pd.DataFrame:
+        """Score everybody on a new seed, with the fitted settings and without."""
         summary = simulate(self.everybody, {"run.seed": seed})
         try:
             unfitted = simulate(self.everybody, {"run.seed": seed}, fitted=False)
@@ -56,7 +65,8 @@ class ReactionTimes:
         return scores.assign(added_r2_before=before).reset_index()
 
     def verdict(self, scores: pd.DataFrame, best: Score, settings: int) -> Iterator[str]:
-        if len(unscored := scores.participant[scores.added_r2.isna()]):
+        unscored = scores.participant[scores.added_r2.isna()]
+        if len(unscored):
             yield f"Too few usable reaction times to score: {', '.join(unscored)}."
         scores = scores.dropna(subset="added_r2")
         for left_out, people in scores.groupby("left_out"):
@@ -73,6 +83,7 @@ class ReactionTimes:
 
 
 def _by_participant(summary: pd.DataFrame) -> pd.DataFrame:
+    """Return each participant's last-phase scores and number of trials in all phases."""
     trials = summary.groupby("subject").trials.transform("sum")
     last = statistics.last_phase(summary.assign(trials=trials))
     return last.groupby("participant", sort=False)[["baseline_r2", "added_r2", "trials"]].mean()

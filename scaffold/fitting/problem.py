@@ -12,7 +12,7 @@ from scaffold.core.settings.ranges import point_at
 from scaffold.core.settings.section import Flat, without
 from scaffold.fitting.objective import Objective
 from scaffold.fitting.participants import ReactionTimes
-from scaffold.fitting.search import POINTS_A_SETTING, Search
+from scaffold.fitting.search import BUDGET_PER_SETTING, Search
 from scaffold.fitting.targets import GroupResults
 from scaffold.running.checks import review
 from scaffold.running.experiment import Experiment
@@ -25,40 +25,41 @@ CHECKED = 8  # points at which the settings are checked for doing nothing
 
 
 class Problem:
-    """Without `targets`, the task's reaction times are fitted.
+    """The ranges, the data and the search of one fit.
+
+    Without `targets`, the task's reaction times are fitted.
 
     Attributes:
-        chosen: The user's own request.
+        users_request: What the user asked for.
         request: The same in the conditions that the data are about.
         sample: An experiment at a few points of the ranges.
     """
 
     def __init__(
         self,
-        chosen: Request,
+        request: Request,
         explicit: Collection[str],
         targets: pd.DataFrame | None,
         budget: int | None,
         local: bool,
     ) -> None:
-        if not chosen.ranges:
-            raise InputError("A fit needs a range, as in --range sleep.compression=log:5:640.")
-        if chosen.sampling:
-            raise InputError("These settings are a sweep's: remove [sampling] from the model file.")
-        if len(chosen.learners) > 1:
-            raise InputError("A fit is of one learner: give one --learner.")
-        task = chosen.settings(next(iter(chosen.learners)), chosen.points[0]).task
+        _check_fittable(request)
+        task = request.settings(request.first_learner, request.points[0]).task
         if targets is None and not getattr(task, "rt", ""):
             raise InputError("A fit needs data: give --target, or for sequence, --rt.")
-        self.chosen, self.ranges, self.seed = chosen, chosen.ranges, chosen.run.seed
-        conditions = _conditions(chosen, targets, "run.conditions" in explicit)
-        self.request = Request(chosen.schema, chosen.chosen | {"run.conditions": conditions})
-        self.objective: Objective = (
-            ReactionTimes(chosen.run.subject_numbers, task.has_participants)
-            if targets is None
-            else GroupResults(targets, chosen.run.subject_numbers)
-        )
-        budget = POINTS_A_SETTING * len(self.ranges) if budget is None else budget
+        self.users_request = request
+        self.ranges = request.ranges
+        self.seed = request.run.seed
+        conditions = _conditions(request, targets, "run.conditions" in explicit)
+        self.request = Request(request.schema, request.chosen | {"run.conditions": conditions})
+
+        self.objective: Objective
+        if targets is None:
+            self.objective = ReactionTimes(request.run.subject_numbers, task.has_participants)
+        else:
+            self.objective = GroupResults(targets, request.run.subject_numbers)
+        if budget is None:
+            budget = BUDGET_PER_SETTING * len(self.ranges)
         self.search = Search(self.ranges, self.objective, budget, self.seed)
         self.sample = self._sample(local)
         for notice in review(self.sample, explicit):
@@ -66,35 +67,49 @@ class Problem:
 
     @property
     def identity(self) -> str:
-        """Of all that decides the answer, but for the budget."""
-        first = self.sample.entries[0]
-        groups = {entry.group.condition: entry.group.overlay for entry in self.sample.entries}
+        """A hash of all that decides the answer, except for the budget."""
+        entries = self.sample.entries
+        first = entries[0]
         ranges = [(axis, str(span)) for axis, span in self.ranges.items()]
         fixed = without(first.group.settings.by_key, "run.engine", *self.request.varied)
-        parts = (ranges, fixed, self.request.drawn, groups, self.objective.identity)
-        schedules = [
-            entry.job.schedule_hash for entry in self.sample.entries if not entry.group.point
-        ]
-        return digest(*parts, self.sample.inputs, first.job.code.hash, schedules)
+        conditions = {entry.group.condition: entry.group.overlay for entry in entries}
+        schedules = [entry.job.schedule_hash for entry in entries if entry.group.point == 0]
+        return digest(
+            ranges,
+            fixed,
+            self.request.drawn,
+            conditions,
+            self.objective.identity,
+            self.sample.inputs,
+            first.job.code.hash,
+            schedules,
+        )
 
     def best_settings(self, point: Flat) -> Flat:
-        """What was chosen and what was fitted, with no default among them."""
-        request, point = self.chosen, by_key(point)
-        checked = request.settings(next(iter(request.learners)), point).by_key
+        """Return the settings that were chosen and fitted, with no default among them."""
+        request = self.users_request
+        point = by_key(point)
+        checked = request.settings(request.first_learner, point).by_key
         values = {key: checked[key] for key in request.fixed | point if key in checked}
         return values | request.drawn_at(point) | own_conditions(request)
 
     def best_toml(self, point: Flat) -> str:
+        """Return `best_settings` as a settings file."""
         fitted = f"# Fitted: {', '.join(self.request.varied)}. The rest was chosen.\n"
         best = self.best_settings(point)
         return fitted + to_toml(best, self.request.schema, chosen=best).removeprefix("\n")
 
     def _sample(self, local: bool) -> Experiment:
-        """Points that cannot work are left to the search, unless all are such."""
-        working, errors = [], []
-        ends = [{axis: span.at(end) for axis, span in self.ranges.items()} for end in (0, 1)]
+        """Return an experiment at the first few points whose settings are allowed.
+
+        Points that cannot work are left to the search, unless all are such.
+        """
+        working = []
+        errors = []
+        lowest = {axis: span.at(0) for axis, span in self.ranges.items()}
+        highest = {axis: span.at(1) for axis, span in self.ranges.items()}
         inside = (point_at(self.ranges, place) for place in self.search.cover)
-        for point in (*ends, *inside):
+        for point in (lowest, highest, *inside):
             try:
                 Experiment(self.request.at([point]), local)
             except InputError as error:
@@ -108,8 +123,19 @@ class Problem:
         return Experiment(self.request.at(working), local)
 
 
-def _conditions(chosen: Request, targets: pd.DataFrame | None, explicit: bool) -> list[str]:
-    given = list(chosen.conditions)
+def _check_fittable(request: Request) -> None:
+    """Refuse a request that is not of one learner over some ranges."""
+    if not request.ranges:
+        raise InputError("A fit needs a range, as in --range sleep.compression=log:5:640.")
+    if request.sampling:
+        raise InputError("These settings are a sweep's: remove [sampling] from the model file.")
+    if len(request.learners) > 1:
+        raise InputError("A fit is of one learner: give one --learner.")
+
+
+def _conditions(request: Request, targets: pd.DataFrame | None, explicit: bool) -> list[str]:
+    """Return the conditions that the data are about. `explicit` says that the user named some."""
+    given = list(request.conditions)
     if targets is not None:
         needed = list(targets.condition.unique())
         if explicit and set(given) != set(needed):

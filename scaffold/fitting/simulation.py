@@ -12,19 +12,28 @@ from scaffold.running.job import Outcome
 from scaffold.running.request import Request
 from scaffold.running.runner import Runner
 
+type SummaryOrError = pd.DataFrame | Exception
+
 
 @dataclass
 class Simulator:
     """Simulates the points of a fit."""
 
-    like: Experiment  # whose code and place all points share
+    template: Experiment  # all points share its code, and whether it is local
     runner: Runner
 
-    def summaries(self, requests: list[Request], subjects: Array) -> list[pd.DataFrame | Exception]:
-        """For each request, which has one point: these subjects' summary, or why there is none."""
-        each = [self._entries(request, set(subjects)) for request in requests]
-        done = self.outcomes([entry for own in each if isinstance(own, list) for entry in own])
-        return [summary_of(own, done) if isinstance(own, list) else own for own in each]
+    def summaries(self, requests: list[Request], subjects: Array) -> list[SummaryOrError]:
+        """Simulate requests of one point each. Return each one's summary, or why it has none."""
+        by_request = [self._entries(request, set(subjects)) for request in requests]
+        all_entries = []
+        for entries in by_request:
+            if not isinstance(entries, Exception):
+                all_entries += entries
+        done = self.outcomes(all_entries)
+        return [
+            entries if isinstance(entries, Exception) else summary_of(entries, done)
+            for entries in by_request
+        ]
 
     def outcomes(self, entries: list[Entry]) -> dict[str, Outcome]:
         """Reuse or do these jobs, and return their outcomes by key."""
@@ -36,31 +45,34 @@ class Simulator:
         return done
 
     def summary(self, request: Request, subjects: Array) -> pd.DataFrame:
-        (found,) = self.summaries([request], subjects)
-        if isinstance(found, Exception):
-            raise found
-        return found
+        """Simulate a request of one point, and return its summary or raise its error."""
+        (summary,) = self.summaries([request], subjects)
+        if isinstance(summary, Exception):
+            raise summary
+        return summary
 
     def _entries(self, request: Request, subjects: set[int]) -> list[Entry] | Exception:
+        """Return these subjects' entries, or the error for settings that are not allowed."""
         try:
-            experiment = Experiment(request, self.like.local, self.like.code)
+            experiment = Experiment(request, self.template.local, self.template.code)
         except InputError as error:  # values that are each allowed may not go together
             return error
         return [entry for entry in experiment.entries if entry.job.subject.number in subjects]
 
 
-def summary_of(entries: list[Entry], done: dict[str, Outcome]) -> pd.DataFrame | Exception:
+def summary_of(entries: list[Entry], done: dict[str, Outcome]) -> SummaryOrError:
     """Return the summary of one point's jobs, or the error of one that failed."""
     rows = []
     for entry in entries:
-        group, job, outcome = entry.group, entry.job, done[entry.job.key]
+        job = entry.job
+        outcome = done[job.key]
         if isinstance(outcome.error, Exception):  # part of a cohort is no result
             return outcome.error
-        who = {
-            "learner": group.learner,
-            "condition": group.condition,
+        labels = {
+            "learner": entry.group.learner,
+            "condition": entry.group.condition,
             "subject": job.subject.number,
         }
         for phase, measures in outcome.measures.items():
-            rows.append(who | {"phase": phase} | measures | job.settings.task.subject_labels())
+            rows.append(labels | {"phase": phase} | measures | job.settings.task.subject_labels())
     return pd.DataFrame(rows)
