@@ -17,16 +17,16 @@ FILES = ("best.toml", "report.txt", *(f"{name}.csv" for name in TABLES), storage
 
 @dataclass(repr=False)
 class Fit:
-    """What `scaffold.fit` gives. Printing it gives the report.
+    """The result of `scaffold.fit`. Printing it gives the report.
 
     Attributes:
         best: The fitted value for each range.
-        settings: Those with all that was chosen, as `settings=` takes them.
+        settings: The best values with all the settings that were chosen, as `settings=` takes them.
         toml: The same as the text of `best.toml`.
         points: Every point that was tried, its `loss`, and whether it is `near_best`.
         ranges: For each setting, its values among the near-best points, and a `verdict`.
         scores: The best point on each target or participant, also beyond what the search saw.
-        notes: What to make of it all, in words.
+        notes: How to interpret the fit, in words.
         about: The protocol, the learner, seeds, versions and the like.
         folder: Where it was saved, if it was.
     """
@@ -67,16 +67,18 @@ class Fit:
             overwrite: Whether to discard another result in that folder.
         """
         tables = {name: getattr(self, name) for name in TABLES}
-        whole = vars(self) | {name: table.to_dict("list") for name, table in tables.items()}
-        del whole["folder"]
+        fields = vars(self) | {name: table.to_dict("list") for name, table in tables.items()}
+        del fields["folder"]
+
         texts = {"best.toml": self.toml, "report.txt": f"{self}\n"}
         texts |= {f"{name}.csv": csv_text(table) for name, table in tables.items()}
-        texts[storage.FIT] = json.dumps({"format_version": storage.FORMAT_VERSION} | whole)
-        folder = Path(folder).expanduser()
+        texts[storage.FIT] = json.dumps({"format_version": storage.FORMAT_VERSION} | fields)
         contents = {name: text.encode() for name, text in texts.items()}
-        saved = folder / storage.FIT
-        same = saved.is_file() and saved.read_bytes() == contents[storage.FIT]
-        storage.replace(folder, contents, overwrite, same)
+
+        folder = Path(folder).expanduser()
+        path = folder / storage.FIT
+        already_saved = path.is_file() and path.read_bytes() == contents[storage.FIT]
+        storage.replace_result(folder, contents, overwrite, already_saved)
         self.folder = folder
 
     @classmethod
@@ -84,17 +86,17 @@ class Fit:
         """Open a saved fit.
 
         Args:
-            folder: The one that has `fit.json`.
+            folder: The folder that has `fit.json`.
 
         Example:
             >>> scaffold.Fit.read("my-fit").ranges
         """
         path = Path(folder).expanduser() / storage.FIT
         try:
-            whole = json.loads(path.read_bytes())
-            if whole.pop("format_version") <= storage.FORMAT_VERSION:
-                tables = {name: pd.DataFrame(whole[name]) for name in TABLES}
-                return cls(**whole | tables, folder=path.parent)
+            fields = json.loads(path.read_bytes())
+            if fields.pop("format_version") <= storage.FORMAT_VERSION:
+                tables = {name: pd.DataFrame(fields[name]) for name in TABLES}
+                return cls(**(fields | tables), folder=path.parent)
         except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
             raise InputError(f"{path} is missing or damaged ({error!r}).") from None
         raise InputError(f"{path} is from a later release. Upgrade temporal-scaffold to open it.")

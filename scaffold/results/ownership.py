@@ -3,23 +3,29 @@
 import hashlib
 import json
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from pathlib import Path
 
 LISTING = ".scaffold-files"  # the hashes of what we wrote, by name
 
 
 def listed(folder: Path) -> dict[str, list[str]]:
-    with suppress(OSError, ValueError, AttributeError, TypeError):  # no listing, or a damaged one
-        found = json.loads((folder / LISTING).read_text())
-        return {name: list(hashes) for name, hashes in found.items() if name == Path(name).name}
-    return {}
+    """Return the recorded hashes of each file that we wrote in this folder."""
+    try:
+        listing = json.loads((folder / LISTING).read_text())
+        # A name with a folder in it could point at a file anywhere.
+        return {name: list(hashes) for name, hashes in listing.items() if name == Path(name).name}
+    except OSError, ValueError, AttributeError, TypeError:  # no listing, or a damaged one
+        return {}
 
 
 def ours(folder: Path) -> set[str]:
-    """The files that are still as we wrote them."""
-    there = {name: hashes for name, hashes in listed(folder).items() if (folder / name).is_file()}
-    return {name for name in there if _sha256((folder / name).read_bytes()) in there[name]}
+    """Return the names of the files that are still as we wrote them."""
+    unchanged = set()
+    for name, hashes in listed(folder).items():
+        path = folder / name
+        if path.is_file() and _sha256(path.read_bytes()) in hashes:
+            unchanged.add(name)
+    return unchanged
 
 
 def write(
@@ -28,27 +34,29 @@ def write(
     old: Iterable[str],
     remove: Iterable[str] = (),
 ) -> None:
-    """Give the files their names in order, and only once all are written.
+    """Write all the files under temporary names, and only then rename them, in order.
 
     `old` are our files that are there now. Those in `remove` go, and the rest stay ours.
     """
     folder.mkdir(parents=True, exist_ok=True)
+    # Both the old and the new hash are listed, so a file stays ours if writing is interrupted.
     hashes = {name: [_sha256((folder / name).read_bytes())] for name in old}
     for name, content in contents.items():
         hashes.setdefault(name, []).append(_sha256(content))
-    everything = {LISTING: json.dumps(hashes).encode(), **contents}
-    parts = {name: folder / f".{name}.part" for name in everything}
+
+    files = {LISTING: json.dumps(hashes).encode(), **contents}
+    temporary_paths = {name: folder / f".{name}.part" for name in files}
     try:
-        for name, content in everything.items():
-            parts[name].write_bytes(content)
-        parts.pop(LISTING).replace(folder / LISTING)
+        for name, content in files.items():
+            temporary_paths[name].write_bytes(content)
+        temporary_paths.pop(LISTING).replace(folder / LISTING)
         for name in remove:
             (folder / name).unlink()
-        for name, part in parts.items():
-            part.replace(folder / name)
+        for name, path in temporary_paths.items():
+            path.replace(folder / name)
     finally:
-        for part in parts.values():
-            part.unlink(missing_ok=True)
+        for path in temporary_paths.values():
+            path.unlink(missing_ok=True)
 
 
 def _sha256(content: bytes) -> str:

@@ -11,21 +11,23 @@ import xarray as xr
 from scaffold.core.errors import InputError
 
 GROUP = "input_rows"
-ADDED = ["learner", "condition", "predicted", "probability", "surprise"]
+ADDED_COLUMNS = ["learner", "condition", "predicted", "probability", "surprise"]
 
 
 def pack(by_condition: Mapping[str, pd.DataFrame]) -> xr.Dataset:
-    """Each different table once, as compressed CSV, which is far quicker than NetCDF's strings."""
-    tables = {id(table): table for table in by_condition.values()}
+    """Store each distinct table once, as compressed CSV: far quicker than NetCDF's strings."""
+    distinct_tables = {id(table): table for table in by_condition.values()}
     variables = {}
-    for number, (identity, table) in enumerate(tables.items()):
-        content = np.frombuffer(zlib.compress(table.to_csv(index=False).encode(), 1), np.uint8)
-        conditions = "/".join(name for name, own in by_condition.items() if id(own) == identity)
+    for number, table in enumerate(distinct_tables.values()):
+        compressed = zlib.compress(table.to_csv(index=False).encode(), 1)
+        content = np.frombuffer(compressed, np.uint8)
+        conditions = "/".join(name for name, rows in by_condition.items() if rows is table)
         variables[f"csv_{number}"] = (f"byte_{number}", content, {"conditions": conditions})
     return xr.Dataset(variables)
 
 
 def unpack(tree: xr.DataTree) -> dict[str, pd.DataFrame]:
+    """Return the tables that `pack` stored, by condition, with every column as text."""
     if GROUP not in tree.children:
         raise InputError("Only a run of the sequence protocol has predictions: see trial_table.")
     by_condition: dict[str, pd.DataFrame] = {}
@@ -36,23 +38,21 @@ def unpack(tree: xr.DataTree) -> dict[str, pd.DataFrame]:
     return by_condition
 
 
-def beside(
+def add_to_rows(
     rows: pd.DataFrame,
     phases: Sequence[xr.Dataset],
     tokens: Sequence[str],
     learner: str,
     condition: str,
 ) -> pd.DataFrame:
-    """All the rows, with nothing added to those that were no trial."""
+    """Add a learner's predictions to the user's rows. Rows that were no trial get none."""
     columns = ["row", "predicted", "surprise"]
-    trials = pd.concat(
-        phase[columns].to_dataframe(["subject", "trial"]) for phase in phases
-    ).dropna()
-    # Where several subjects saw the same rows, the first speaks for them.
-    trials = trials.reset_index().astype({"row": int, "predicted": int})
-    trials = trials[trials.subject == trials.groupby("row").subject.transform("min")].set_index(
-        "row"
-    )
+    by_phase = [phase[columns].to_dataframe(["subject", "trial"]) for phase in phases]
+    trials = pd.concat(by_phase).dropna().reset_index()
+    trials = trials.astype({"row": int, "predicted": int})
+    # Where several subjects saw the same rows, the first one's predictions are shown.
+    first_subject = trials.groupby("row").subject.transform("min")
+    trials = trials[trials.subject == first_subject].set_index("row")
     added = pd.DataFrame(
         {
             "predicted": np.array(tokens, object)[trials.predicted],
@@ -60,15 +60,15 @@ def beside(
             "surprise": trials.surprise,
         }
     )
-    theirs = rows.rename(columns={name: f"{name}_in_file" for name in ADDED})
-    return theirs.assign(learner=learner, condition=condition).join(added)
+    renamed = rows.rename(columns={name: f"{name}_in_file" for name in ADDED_COLUMNS})
+    return renamed.assign(learner=learner, condition=condition).join(added)
 
 
 def comparison(summary: pd.DataFrame) -> pd.DataFrame:
-    """A row for each grid point, participant, learner and condition."""
+    """Return the variance explained, by grid point, participant, learner and condition."""
     if "added_r2" not in summary:
         raise InputError("This result has no reaction times to compare with: give --rt.")
-    grid = list(summary.loc[:, :"learner"])[:-1]
-    last = summary.groupby([*grid, "learner", "condition", "subject"], sort=False).tail(1)
-    groups = last.groupby([*grid, "participant", "learner", "condition"], sort=False)
+    varied = list(summary.loc[:, :"learner"])[:-1]  # the columns before `learner`
+    last_phases = summary.groupby([*varied, "learner", "condition", "subject"], sort=False).tail(1)
+    groups = last_phases.groupby([*varied, "participant", "learner", "condition"], sort=False)
     return groups[["baseline_r2", "added_r2"]].mean().reset_index()

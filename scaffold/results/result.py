@@ -19,12 +19,12 @@ from scaffold.statistics import sensitivity
 
 LEVELS = ["learner", "condition", "phase"]
 
-type Who = int | Literal["first"]  # a subject
+type Who = int | Literal["first"]  # a subject's number, or the first that was run
 
 
 @dataclass(repr=False)
 class Result:
-    """What `run`, `sweep` and `load` give. `tree` holds everything; the rest are views of it.
+    """The result of `run`, `sweep` or `load`. `tree` holds everything; the rest are views of it.
 
     Attributes:
         tree: The content of `run.nc`.
@@ -56,7 +56,7 @@ class Result:
 
     @cached_property
     def settings(self) -> dict[str, Any]:
-        """By key: those that hold for the whole run, before a condition is applied."""
+        """The settings that hold for the whole run, by key, before a condition is applied."""
         return json.loads(self.tree.attrs["values"])
 
     @property
@@ -79,17 +79,17 @@ class Result:
 
     @cached_property
     def summary(self) -> pd.DataFrame:
-        """The same as a table: a row for each grid point, learner, condition, subject and phase."""
+        """The measures, with a row for each grid point, learner, condition, subject and phase."""
         return tables.summary_of(self.tree)
 
     @property
     def axes(self) -> list[str]:
-        """What a grid varied. A sweep over ranges or a design has the one axis `point`."""
+        """The settings that a grid varied. A sweep over ranges or a design has only `point`."""
         return tables.axes_of(self.tree)
 
     @property
     def design(self) -> pd.DataFrame:
-        """For a sweep over ranges or a design: a row of settings for each point. Else empty."""
+        """The settings at each point of a sweep over ranges or a design. Otherwise empty."""
         names = tables.design_of(self.tree)["settings"]
         return pd.DataFrame({name: self.tree[name].values for name in names}).rename_axis("point")
 
@@ -106,15 +106,18 @@ class Result:
         """
         if self.design.empty:
             raise InputError("Only a sweep over ranges or a design has points: see statistics.")
-        rows = self.summary.loc[:, "phase":].select_dtypes("number")
-        # A name with a dot is a setting that was drawn.
-        apart = ("trials", "trials_to_criterion", "dt_ms", *rows.filter(like="."))
-        measures = [name for name in (*rows, "reached") if name not in apart]
+        numeric = self.summary.loc[:, "phase":].select_dtypes("number")
+        drawn_settings = list(numeric.filter(like="."))  # only a setting has a dot in its name
+        excluded = ("trials", "trials_to_criterion", "dt_ms", *drawn_settings)
+        measures = [name for name in (*numeric, "reached") if name not in excluded]
         means = sensitivity.point_means(self.summary, measures)
-        if len(failed := self.failures):
-            where = means.index.to_frame()[["learner", "point"]]
-            lost = pd.MultiIndex.from_frame(failed[["learner", "point"]])
-            means[pd.MultiIndex.from_frame(where).isin(lost)] = np.nan
+
+        failures = self.failures
+        if len(failures):
+            keys = ["learner", "point"]
+            points = pd.MultiIndex.from_frame(means.index.to_frame()[keys])
+            failed_points = pd.MultiIndex.from_frame(failures[keys])
+            means[points.isin(failed_points)] = np.nan
         return means
 
     @cached_property
@@ -131,16 +134,17 @@ class Result:
         return list(pairs.itertuples(index=False, name=None))
 
     def phases(self, learner: str | None = None, condition: str | None = None) -> list[str]:
-        """The names of the wake phases, in order. The arguments are as for `trials`."""
-        learner = _one("learner", learner, (name for name, _ in self.groups))
-        condition = _one("condition", condition, (c for name, c in self.groups if name == learner))
-        own = (self.summary.learner == learner) & (self.summary.condition == condition)
-        return list(self.summary.phase[own].unique())
+        """List the names of the wake phases, in order. The arguments are as for `trials`."""
+        learner = _choose("learner", learner, (name for name, _ in self.groups))
+        conditions = [group[1] for group in self.groups if group[0] == learner]
+        condition = _choose("condition", condition, conditions)
+        in_group = (self.summary.learner == learner) & (self.summary.condition == condition)
+        return list(self.summary.phase[in_group].unique())
 
     def trials(
         self, learner: str | None = None, condition: str | None = None, phase: str | None = None
     ) -> xr.Dataset:
-        """Every trial of one phase, as arrays by subject and trial.
+        """Return every trial of one phase, as arrays by subject and trial.
 
         `target` and `predicted` are indices into `tokens`, from 0; `trial_table` has them as text.
 
@@ -153,15 +157,14 @@ class Result:
             >>> result.trials(condition="sleep", phase="retest").correct.mean("subject")
         """
         paths = self._trial_paths()
-        for level, (kind, name) in enumerate(zip(LEVELS, (learner, condition, phase), strict=True)):
-            name = _one(kind, name, (path[level] for path in paths))
-            paths = [path for path in paths if path[level] == name]
+        for level, name in zip(LEVELS, (learner, condition, phase), strict=True):
+            paths = _select_paths(paths, level, name)
         return self.group(*paths[0])
 
     def trial_table(
         self, learner: str | None = None, condition: str | None = None, phase: str | None = None
     ) -> pd.DataFrame:
-        """A row for each trial, with tokens as text.
+        """Return a row for each trial, with tokens as text.
 
         The arguments are those of `trials`, and one that is left out means all.
 
@@ -169,22 +172,22 @@ class Result:
             >>> result.trial_table(phase="retest").groupby("condition").correct.mean()
         """
         paths = self._trial_paths()
-        for level, (kind, name) in enumerate(zip(LEVELS, (learner, condition, phase), strict=True)):
+        for level, name in zip(LEVELS, (learner, condition, phase), strict=True):
             if name is not None:
-                _one(kind, name, (path[level] for path in paths))
-                paths = [path for path in paths if path[level] == name]
+                paths = _select_paths(paths, level, name)
         parts = {path: tables.trial_rows(self.group(*path), self.tokens) for path in paths}
         return pd.concat(parts, names=LEVELS).reset_index(LEVELS).reset_index(drop=True)
 
     @cached_property
     def predictions(self) -> pd.DataFrame:
         """For `sequence`: your own rows with predictions, once for each learner and condition."""
-        rows, parts = predictions.unpack(self.tree), []
+        rows_by_condition = predictions.unpack(self.tree)
+        parts = []
         for learner, condition in self.groups:
-            phases = [self.trials(learner, condition, p) for p in self.phases(learner, condition)]
-            parts.append(
-                predictions.beside(rows[condition], phases, self.tokens, learner, condition)
-            )
+            phase_names = self.phases(learner, condition)
+            phases = [self.trials(learner, condition, name) for name in phase_names]
+            rows = rows_by_condition[condition]
+            parts.append(predictions.add_to_rows(rows, phases, self.tokens, learner, condition))
         return pd.concat(parts, ignore_index=True)
 
     @property
@@ -199,7 +202,7 @@ class Result:
     def details(
         self, learner: str, condition: str, group: str, subject: Who = "first"
     ) -> xr.Dataset:
-        """What a learner recorded of one subject's insides.
+        """Return what a learner recorded of its internal state in one subject.
 
         Args:
             learner: Its name.
@@ -208,35 +211,34 @@ class Result:
             subject: Its number; by default the first.
         """
         subject = self.subject_number(subject)
-        found = self.group(learner, condition, group)
-        if "recorded_subject" not in found.dims:
+        recorded = self.group(learner, condition, group)
+        if "recorded_subject" not in recorded.dims:
             raise InputError(f"{group} is not kept by subject: see trials, or weights(at=...).")
-        if subject not in found.recorded_subject:
+        if subject not in recorded.recorded_subject:
             raise InputError(
                 f"The {group} of subject {subject} were not kept: see record.subjects."
             )
-        return found.sel(recorded_subject=subject)
+        return recorded.sel(recorded_subject=subject)
 
     def group(self, learner: str, condition: str, name: str) -> xr.Dataset:
-        """A group of `run.nc` as it is, for all subjects."""
+        """Return a group of `run.nc` as it is stored, for all subjects."""
         node = self.tree
-        for kind, child in zip(
-            ("learner", "condition", "group"), (learner, condition, name), strict=True
-        ):
+        for kind, child in (("learner", learner), ("condition", condition), ("group", name)):
             if child not in node.children:
                 hint = "A sweep keeps no trials" if self.axes else "record.* says what a run keeps"
                 raise InputError(f"{unknown(kind, child, node.children)} ({hint}.)")
             node = node.children[child]
         dataset = node.to_dataset(inherit=False)
-        by_subject = "subject" in dataset.dims
-        return dataset.assign_coords(subject=self.tree["subject"]) if by_subject else dataset
+        if "subject" in dataset.dims:
+            return dataset.assign_coords(subject=self.tree["subject"])
+        return dataset
 
     def view(self, learner: str | None = None) -> Any:
-        """A learner's own way to look at what it recorded; see `Learner.view`."""
-        return self.learners[_one("learner", learner, self.learners)].view(self)
+        """Return a learner's own view of what it recorded; see `Learner.view`."""
+        return self.learners[_choose("learner", learner, self.learners)].view(self)
 
     def spikes(self, condition: str = "sleep", subject: Who = "first") -> pd.DataFrame:
-        """The spiking model's recorded spikes and intrusions, with each cell's slot and item.
+        """Return the spiking model's recorded spikes and intrusions, with their slots and items.
 
         Args:
             condition: Such as `sleep`.
@@ -252,7 +254,7 @@ class Result:
         snapshot: int | slice = -1,
         at: Any = None,
     ) -> xr.DataArray:
-        """The spiking model's lateral weights as (pre, post), labelled by slot and item.
+        """Return the spiking model's lateral weights as (pre, post), by slot and item.
 
         Args:
             condition: Such as `sleep`.
@@ -275,28 +277,34 @@ class Result:
             folder: Where to. A file in it that you wrote or changed is never replaced.
             overwrite: Whether to discard another result in that folder.
         """
-        made = {"summary.csv": self.summary}
-        if self.axes:
-            made["statistics.csv"] = statistics.describe(self.summary)
-        if self.has_indices:
-            made["sensitivity.csv"] = self.sensitivity
-        if predictions.GROUP in self.tree.children:
-            made["predictions.csv"] = self.predictions
-        if "added_r2" in self.summary:
-            made["comparison.csv"] = self.comparison
-        texts = {name: tables.csv_text(table) for name, table in made.items()}
-        folder = Path(folder).expanduser()
+        texts = {name: tables.csv_text(table) for name, table in self._tables_to_save().items()}
         texts["settings.toml"] = self.tree.attrs["settings"]
+        folder = Path(folder).expanduser()
         storage.write(folder, self.tree, texts, overwrite)
         self.folder = folder
 
     @classmethod
     def read(cls, folder: str | Path, known: Iterable[type[Learner]] = ()) -> Self:
-        """As `scaffold.load`, with only the `known` learners."""
+        """Open a saved result as `scaffold.load` does, but with only the `known` learners."""
         tree, path = storage.read(folder)
-        return cls(tree, path, {each.name: each for each in known if each.name in tree["learner"]})
+        learners = {learner.name: learner for learner in known if learner.name in tree["learner"]}
+        return cls(tree, path, learners)
+
+    def _tables_to_save(self) -> dict[str, pd.DataFrame]:
+        """Return the tables that this result has the data for, by file name."""
+        by_name = {"summary.csv": self.summary}
+        if self.axes:
+            by_name["statistics.csv"] = statistics.describe(self.summary)
+        if self.has_indices:
+            by_name["sensitivity.csv"] = self.sensitivity
+        if predictions.GROUP in self.tree.children:
+            by_name["predictions.csv"] = self.predictions
+        if "added_r2" in self.summary:
+            by_name["comparison.csv"] = self.comparison
+        return by_name
 
     def _trial_paths(self) -> list[tuple[str, ...]]:
+        """List the (learner, condition, phase) of each group of `run.nc` that holds trials."""
         if self.axes:
             raise InputError("A sweep keeps no trials: run the point that you want to look into.")
         nodes = [
@@ -305,14 +313,26 @@ class Result:
         return [tuple(node.path.split("/")[1:]) for node in nodes]
 
     def _recordings(self) -> Any:
+        """Return the spiking model's view of this result."""
         return VIEWS["assemblies"](self)
 
 
-def _one(kind: str, name: str | None, present: Iterable[str]) -> str:
-    """The name, which can be left out where there is only one."""
+def _select_paths(
+    paths: list[tuple[str, ...]], level: str, name: str | None
+) -> list[tuple[str, ...]]:
+    """Keep the paths that have this name, or the only name there is, at one of the `LEVELS`."""
+    position = LEVELS.index(level)
+    name = _choose(level, name, (path[position] for path in paths))
+    return [path for path in paths if path[position] == name]
+
+
+def _choose(kind: str, name: str | None, present: Iterable[str]) -> str:
+    """Check a name against those present, and return it. None stands for the only one."""
     names = list(dict.fromkeys(present))
-    if name is None and len(names) != 1:
-        raise InputError(f"Say which {kind}: {', '.join(names)}.")
-    if name is not None and name not in names:
+    if name is None:
+        if len(names) != 1:
+            raise InputError(f"Say which {kind}: {', '.join(names)}.")
+        return names[0]
+    if name not in names:
         raise unknown(kind, name, names)
-    return names[0] if name is None else name
+    return name

@@ -1,5 +1,6 @@
 """Statistics over subjects, on a summary table. Subjects that never learn are never dropped."""
 
+from scaffold.statistics.columns import cells
 from scaffold.statistics.comparisons import (
     fisher,
     independent_groups,
@@ -7,16 +8,9 @@ from scaffold.statistics.comparisons import (
     paired_effect,
     unpaired_effect,
 )
-from scaffold.statistics.groups import (
-    cells,
-    counted,
-    criterion,
-    kaplan_meier,
-    last_phase,
-    means,
-    median_trials,
-)
+from scaffold.statistics.groups import counted, last_phase, means
 from scaffold.statistics.intervals import interval
+from scaffold.statistics.survival import criterion, kaplan_meier, median_trials
 from scaffold.statistics.tables import describe, overview
 
 __all__ = [

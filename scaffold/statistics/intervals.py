@@ -8,12 +8,12 @@ from numpy.typing import ArrayLike
 
 from scaffold.core.schedule import Array
 
-# A group at ceiling has only ones, yet these are no counts of subjects.
+# These measures are never treated as yes or no, even though a group at ceiling has only ones.
 GRADED = ("accuracy", "completion", "surprise", "generation")
 
 
 def interval(values: ArrayLike, confidence: float = 0.95) -> tuple[float, float]:
-    """For the mean: Student's t interval, or if all values are 0 or 1, the exact binomial one.
+    """Return Student's t interval for a mean, or the exact binomial one if all are 0 or 1.
 
     Args:
         values: One for each subject.
@@ -29,50 +29,66 @@ def mean_interval(sample: Array, measure: str, confidence: float = 0.95) -> tupl
     """Return the interval that suits these values of a measure."""
     if is_share(sample, measure):
         return share_interval(int(sample.sum()), len(sample), confidence)
-    return _student(sample, confidence)
+    return _t_interval(sample, confidence)
 
 
 def paired_interval(pairs: Array, measure: str) -> tuple[float, float]:
-    """For first minus second, given as (subject, 2). Shares go by those who gain and who lose."""
+    """Return the 95% interval of first minus second, from values shaped (subject, 2).
+
+    For a share, it rests on how many subjects gain and how many lose.
+    """
     change = pairs[:, 0] - pairs[:, 1]
     if not is_share(pairs, measure):
-        return _student(change, 0.95)
-    gains, losses = change == 1, change == -1
-    gain, loss = gains.mean(), losses.mean()
+        return _t_interval(change, 0.95)
+    gains = change == 1
+    losses = change == -1
+    gain_share = gains.mean()
+    loss_share = losses.mean()
     # Nobody does both, so the two shares are negatively correlated.
-    odds = gain * loss / ((1 - gain) * (1 - loss)) if gain and loss else 0.0
-    return share_difference(gains, losses, "exact", correlation=-np.sqrt(odds))
+    squared_correlation = 0.0
+    if gain_share and loss_share:
+        squared_correlation = gain_share * loss_share / ((1 - gain_share) * (1 - loss_share))
+    return share_difference(gains, losses, "exact", correlation=-np.sqrt(squared_correlation))
 
 
 def share_difference(
     first: Array, second: Array, method: str, correlation: float = 0.0
 ) -> tuple[float, float]:
-    """For one share minus another, by Newcombe's way of combining the interval of each."""
-    one, other = (
-        np.subtract(share_interval(int(each.sum()), len(each), 0.95, method), each.mean())
-        for each in (first, second)
+    """Return the 95% interval of one share minus another, by Newcombe's method."""
+    first_margins = _share_margins(first, method)
+    # The second share is subtracted, so its upper margin bears on the lower limit, and vice versa.
+    second_margins = _share_margins(second, method)[::-1]
+    below, above = np.sqrt(
+        first_margins**2 + second_margins**2 + 2 * correlation * first_margins * second_margins
     )
     difference = first.mean() - second.mean()
-    below, above = np.sqrt(one**2 + other[::-1] ** 2 + 2 * correlation * one * other[::-1])
     return difference - below, difference + above
 
 
+def _share_margins(sample: Array, method: str) -> Array:
+    """Return the two limits of a share's 95% interval, minus the share."""
+    limits = share_interval(int(sample.sum()), len(sample), 0.95, method)
+    return np.subtract(limits, sample.mean())
+
+
 def is_share(sample: Array, measure: str = "") -> bool:
-    """Tell whether each subject either has this or has not."""
-    binary = len(sample) and ((sample == 0) | (sample == 1)).all()
-    return bool(binary) and not any(word in measure for word in GRADED)
+    """Tell whether the values are all 0 or 1, and of a measure that is not graded."""
+    if len(sample) == 0 or not ((sample == 0) | (sample == 1)).all():
+        return False
+    return not any(word in measure for word in GRADED)
 
 
 @cache
 def share_interval(
     count: int, total: int, confidence: float, method: str = "exact"
 ) -> tuple[float, float]:
-    """For a share. The `exact` one, Clopper and Pearson's, never covers less than it claims."""
+    """Return a share's interval. Clopper and Pearson's `exact` never covers less than it claims."""
     low, high = scipy.stats.binomtest(count, total).proportion_ci(confidence, method)
     return float(low), float(high)
 
 
-def _student(sample: Array, confidence: float) -> tuple[float, float]:
+def _t_interval(sample: Array, confidence: float) -> tuple[float, float]:
+    """Return Student's t interval for the mean. It is missing for fewer than two values."""
     if len(sample) < 2:
         return np.nan, np.nan
     if np.ptp(sample) == 0:
