@@ -80,7 +80,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    """The default learner's own figures are listed here too. They build on this package."""
+    """Import the spiking model's figures on first use, since they build on this package."""
     if name in __all__:
         return getattr(import_module("scaffold.spiking.figures"), name)
     raise AttributeError(f"module 'scaffold.plots' has no attribute {name!r}")

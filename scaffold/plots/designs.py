@@ -1,6 +1,8 @@
 """A sweep over ranges or a design: measures against settings, and sensitivity indices."""
 
 from collections.abc import Sequence
+from math import ceil
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,24 +12,25 @@ from matplotlib.figure import Figure
 from scaffold import statistics
 from scaffold.core.errors import InputError, unknown
 from scaffold.plots.labels import measure_label, setting_label
-from scaffold.plots.learning import look
+from scaffold.plots.layout import legend_above, small_panels
+from scaffold.plots.lines import group_line, is_solid
+from scaffold.plots.scales import chance_line, choose_scale
 from scaffold.plots.style import PALETTE, canvas, styled
-from scaffold.plots.sweeps import chance_line, fit_scale
 from scaffold.results.result import Result
 from scaffold.results.tables import design_of
 from scaffold.statistics.sensitivity import EFFECT
 
-COLUMNS = 5  # of panels
-BINS = 8
+BINS = 8  # along a trend line
 
 
-def last_phase(result: Result) -> str:
+def default_phase(result: Result) -> str:
+    """Return the name of the phase that is most often a subject's last."""
     return statistics.last_phase(result.summary).phase.mode()[0]
 
 
 @styled
 def against_settings(result: Result, measure: str = "accuracy", phase: str | None = None) -> Figure:
-    """A measure against each setting: a dot for each point's mean, and a line for their trend.
+    """Plot a measure against each setting: a dot for each point's mean, and a trend line.
 
     Args:
         result: A sweep over ranges or a design.
@@ -37,34 +40,31 @@ def against_settings(result: Result, measure: str = "accuracy", phase: str | Non
     Example:
         >>> scaffold.plots.against_settings(result, "reached")
     """
-    means, design, phase = result.point_means, result.design, phase or last_phase(result)
-    _require(means.reset_index(), measure, list(means), phase)
-    values = means[measure].xs(phase, level="phase").drop(EFFECT, level=1, errors="ignore").dropna()
-    figure, panels = panels_for(design.shape[1], sharey=True)
-    for ax, axis in zip(panels, design, strict=True):
-        numeric = design[axis].dtype.kind in "if"
-        for (learner, condition), own in values.groupby(["learner", "condition"], sort=False):
-            x = design[axis][own.index.get_level_values("point")]
-            line = look(result, learner, condition)
-            trend = numeric and len(x) >= 4 * BINS
-            shape = "." if line.get("linestyle", "-") == "-" else "X"
-            faint = {"ms": 4, "alpha": min(0.6, 8 / len(x) ** 0.5)}
-            dots = faint if trend else {"ms": 7, "label": line["label"]}
-            ax.plot(x if numeric else x.astype(str), own, shape, c=line["color"], mew=0, **dots)
-            if trend:
-                ax.plot(*_trend(x.to_numpy(), own.to_numpy()), zorder=3, **line)
-        ax.set_xmargin(0.05 if numeric else 0.25)
-        fit_scale(ax, design[axis], design_of(result.tree)["ranges"].get(axis))
+    means = result.point_means
+    design = result.design
+    phase = phase or default_phase(result)
+    _check_choices(means.reset_index(), measure, list(means), phase)
+    values = means[measure].xs(phase, level="phase")
+    values = values.drop(EFFECT, level="condition", errors="ignore").dropna()
+    ranges = design_of(result.tree)["ranges"]
+
+    figure, panels = small_panels(design.shape[1], sharey=True)
+    for ax, setting in zip(panels, design, strict=True):
+        for (learner, condition), y in values.groupby(["learner", "condition"], sort=False):
+            x = design[setting][y.index.get_level_values("point")]
+            _draw_points(ax, x, y, group_line(result, learner, condition))
+        ax.set_xmargin(0.05 if _is_numeric(design[setting]) else 0.25)
+        choose_scale(ax, design[setting], ranges.get(setting))
         chance_line(ax, result, measure)
-        ax.set_xlabel(setting_label(axis, 28))
+        ax.set_xlabel(setting_label(setting, 28))
     figure.supylabel(measure_label(measure, phase), fontsize="medium")
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
+    legend_above(figure, panels[0])
     return figure
 
 
 @styled
 def sensitivity(result: Result, measure: str = "accuracy", phase: str | None = None) -> Figure:
-    """First-order and total Sobol' indices with 95% intervals, for each condition and the effect.
+    """Plot first-order and total Sobol' indices with 95% intervals, by condition and effect.
 
     Args:
         result: A sweep over ranges.
@@ -74,42 +74,38 @@ def sensitivity(result: Result, measure: str = "accuracy", phase: str | None = N
     Example:
         >>> scaffold.plots.sensitivity(result, "completion")
     """
-    table, phase = result.sensitivity, phase or last_phase(result)
-    _require(table, measure, table.measure.unique(), phase)
-    rows = table[(table.measure == measure) & (table.phase == phase)]
-    groups, names = rows.groupby(["learner", "condition"], sort=False), list(result.design)
+    table = result.sensitivity
+    phase = phase or default_phase(result)
+    _check_choices(table, measure, table.measure.unique(), phase)
+    indices = table[(table.measure == measure) & (table.phase == phase)]
+    groups = indices.groupby(["learner", "condition"], sort=False)
+    settings = list(result.design)
+    one_learner = indices.learner.nunique() == 1
+
     columns = min(len(groups), 3)
-    lines = -(-len(groups) // columns)
-    figure = canvas(2.4 + 2.3 * columns, 0.7 + lines * (0.7 + 0.3 * len(names)))
-    grid = figure.subplots(lines, columns, sharex=True, sharey=True, squeeze=False)
-    for ax, ((learner, condition), own) in zip(grid.flat, groups, strict=False):
-        _bars(ax, own)
+    rows = ceil(len(groups) / columns)
+    figure = canvas(2.4 + 2.3 * columns, 0.7 + rows * (0.7 + 0.3 * len(settings)))
+    grid = figure.subplots(rows, columns, sharex=True, sharey=True, squeeze=False)
+    for ax, ((learner, condition), group) in zip(grid.flat, groups, strict=False):
+        _draw_indices(ax, group)
         title = "sleep minus wake" if condition == EFFECT else condition
-        ax.set_title(title.capitalize() if rows.learner.nunique() == 1 else f"{learner}, {title}")
+        ax.set_title(title.capitalize() if one_learner else f"{learner}, {title}")
     for ax in grid.flat[len(groups) :]:
         ax.set_visible(False)
-    ax = grid.flat[0]
-    ax.set_yticks(range(len(names)), [setting_label(name, 36) for name in names])
-    ax.set_ylim(len(names) - 0.5, -0.5)
+
+    first_panel = grid.flat[0]  # the others share its axes
+    first_panel.set_yticks(range(len(settings)), [setting_label(name, 36) for name in settings])
+    first_panel.set_ylim(len(settings) - 0.5, -0.5)
     figure.supxlabel(f"Share of variance: {measure_label(measure, phase, 70)}", fontsize="medium")
-    figure.legend(*ax.get_legend_handles_labels(), loc="outside upper center", ncols=2)
+    legend_above(figure, first_panel, columns=2)
     return figure
 
 
-def panels_for(count: int, sharey: bool = False) -> tuple[Figure, list[Axes]]:
-    lines = -(-count // COLUMNS)
-    columns = -(-count // lines)
-    figure = canvas(max(3.8, 0.6 + 2.1 * columns), 0.7 + 2.1 * lines)
-    panels = list(figure.subplots(lines, columns, sharey=sharey, squeeze=False).flat)
-    for ax in panels[count:]:
-        ax.remove()
-    return figure, panels[:count]
-
-
-def _bars(ax: Axes, rows: pd.DataFrame) -> None:
-    kinds = {"first_order": "Alone (first order)", "total": "With the others (total)"}
-    for offset, colour, (index, label) in zip(
-        (-0.2, 0.2), (PALETTE[5], PALETTE[0]), kinds.items(), strict=True
+def _draw_indices(ax: Axes, rows: pd.DataFrame) -> None:
+    """Draw one group's two indices for each setting, as bars with their intervals."""
+    for index, label, offset, colour in (
+        ("first_order", "Alone (first order)", -0.2, PALETTE[5]),
+        ("total", "With the others (total)", 0.2, PALETTE[0]),
     ):
         y = np.arange(len(rows)) + offset
         ax.barh(y, rows[index], 0.38, color=colour, label=label)
@@ -120,13 +116,31 @@ def _bars(ax: Axes, rows: pd.DataFrame) -> None:
         ax.text(0.5, 0.5, "No variance, or\npoints missing", ha="center", transform=ax.transAxes)
 
 
+def _draw_points(ax: Axes, x: pd.Series, y: pd.Series, line: dict[str, Any]) -> None:
+    """Draw one group's points: faintly under a trend line if there are enough, or else boldly."""
+    marker = "." if is_solid(line) else "X"
+    if _is_numeric(x) and len(x) >= 4 * BINS:
+        alpha = min(0.6, 8 / len(x) ** 0.5)
+        ax.plot(x, y, marker, c=line["color"], mew=0, ms=4, alpha=alpha)
+        ax.plot(*_trend(x.to_numpy(), y.to_numpy()), zorder=3, **line)
+    else:
+        places = x if _is_numeric(x) else x.astype(str)
+        ax.plot(places, y, marker, c=line["color"], mew=0, ms=7, label=line["label"])
+
+
+def _is_numeric(values: pd.Series) -> bool:
+    """Tell whether these are integers or floats, and neither text nor true or false."""
+    return values.dtype.kind in "if"
+
+
 def _trend(x: np.ndarray, y: np.ndarray) -> tuple[pd.Series, pd.Series]:
-    """The mean of y at each value of x, or in bins of equal count where there are many."""
+    """Return the mean of y at each value of x, or in bins of equal count where there are many."""
     bins = x if len(set(x)) <= BINS else pd.qcut(x, BINS, labels=False, duplicates="drop")
     return pd.Series(x).groupby(bins).median(), pd.Series(y).groupby(bins).mean()
 
 
-def _require(table: pd.DataFrame, measure: str, measures: Sequence[str], phase: str) -> None:
+def _check_choices(table: pd.DataFrame, measure: str, measures: Sequence[str], phase: str) -> None:
+    """Refuse a measure or a phase that cannot be plotted from this table."""
     if measure == "trials_to_criterion":
         raise InputError("A mean would drop the subjects that never learn: plot 'reached' instead.")
     if measure not in measures:

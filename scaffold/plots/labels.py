@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 from textwrap import fill
 
+import pandas as pd
+
 from scaffold.core.settings.draws import parameter_of
 
 LONGEST = 14  # characters of a token in a figure
@@ -51,7 +53,7 @@ MEASURES = {
 
 
 def setting_label(axis: str, width: int = 45) -> str:
-    """A setting in words, with its unit.
+    """Return a setting's name in words, with its unit.
 
     Args:
         axis: A key, or several joined by `+`.
@@ -61,13 +63,16 @@ def setting_label(axis: str, width: int = 45) -> str:
         >>> ax.set_xlabel(plots.setting_label("sleep.compression"))
     """
     keys = axis.split("+")
-    words = SETTINGS.get("+".join(sorted(keys))) or " and ".join(map(_setting, keys))
-    lines = words.replace(" (", "\n(") if len(words) > width else words  # a unit stays in one piece
-    return "\n".join(fill(line, width) for line in lines.splitlines())
+    words = SETTINGS.get("+".join(sorted(keys)))
+    if words is None:
+        words = " and ".join(_setting_words(key) for key in keys)
+    if len(words) > width:
+        words = words.replace(" (", "\n(")  # so that a unit stays in one piece
+    return "\n".join(fill(line, width) for line in words.splitlines())
 
 
 def measure_label(measure: str, phase: str = "", width: int = 45) -> str:
-    """A measure in words.
+    """Return a measure's name in words.
 
     Args:
         measure: A column of the summary.
@@ -77,19 +82,27 @@ def measure_label(measure: str, phase: str = "", width: int = 45) -> str:
     Example:
         >>> ax.set_ylabel(plots.measure_label("accuracy", "the retest"))
     """
-    words = MEASURES.get(measure) or _spelt(measure.replace("_lag_", "_at_lag_"))
+    words = MEASURES.get(measure) or _spell_out(measure.replace("_lag_", "_at_lag_"))
     return fill(f"{words} in {phase}" if phase else words, width)
+
+
+def phase_label(rows: pd.DataFrame) -> str:
+    """Return the phase that these rows of a summary are from, in words for an axis."""
+    name = rows.phase.iloc[0] if rows.phase.nunique() == 1 else "last phase"
+    return name if name == "training" else f"the {name.replace('-', ' ')}"
 
 
 def short(text: str, longest: int = LONGEST) -> str:
     """Shorten a name to fit a figure. Names often differ only at one end, so the middle goes."""
     if len(text) <= longest:
         return text
-    return f"{text[: (longest - 1) // 2]}…{text[-(longest // 2) :]}"
+    start = text[: (longest - 1) // 2]
+    end = text[-(longest // 2) :]
+    return f"{start}…{end}"
 
 
 def all_short(names: Iterable[object]) -> list[str]:
-    """Shorten names as far as leaves different ones different."""
+    """Shorten names as far as possible while different ones stay different."""
     texts = [str(name) for name in names]
     longest = LONGEST
     while len({short(text, longest) for text in texts}) < len(set(texts)):
@@ -97,13 +110,20 @@ def all_short(names: Iterable[object]) -> list[str]:
     return [short(text, longest) for text in texts]
 
 
-def _setting(key: str) -> str:
-    if stem := parameter_of(key):
-        return f"{_setting(stem)}: {key.removeprefix(f'{stem}.')}"
-    return SETTINGS.get(key) or _spelt(key.removeprefix("task.").removeprefix("brian2.constants."))
+def _setting_words(key: str) -> str:
+    """Return one key in words. It may name a parameter of a drawn setting's distribution."""
+    drawn_setting = parameter_of(key)
+    if drawn_setting:
+        parameter = key.removeprefix(f"{drawn_setting}.")
+        return f"{_setting_words(drawn_setting)}: {parameter}"
+    if key in SETTINGS:
+        return SETTINGS[key]
+    return _spell_out(key.removeprefix("task.").removeprefix("brian2.constants."))
 
 
-def _spelt(name: str) -> str:
-    words = re.sub(r"[._]", " ", re.sub(r"_(ms|s)$", r" (\1)", name))
-    words = re.sub(r"\b(stdp|rnn|sd|rt)\b", lambda short: short[0].upper(), words)
+def _spell_out(name: str) -> str:
+    """Turn a name such as `stdp.tau_ms` into words such as `STDP tau (ms)`."""
+    with_unit = re.sub(r"_(ms|s)$", r" (\1)", name)
+    words = re.sub(r"[._]", " ", with_unit)
+    words = re.sub(r"\b(stdp|rnn|sd|rt)\b", lambda acronym: acronym[0].upper(), words)
     return words[:1].upper() + words[1:]

@@ -1,4 +1,4 @@
-"""How the answers change: error curves, criterion, accuracy by position and decision times."""
+"""How the answers change: error curves, criterion, and accuracy by position."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -11,53 +11,28 @@ from matplotlib.figure import Figure
 from scaffold import statistics
 from scaffold.core.errors import InputError, unknown
 from scaffold.core.schedule import Array
-from scaffold.plots.style import (
-    CONDITIONS,
-    PALETTE,
-    axes,
-    band,
-    legend,
-    legend_beside,
-    log_scale,
-    styled,
-)
+from scaffold.plots.labels import phase_label
+from scaffold.plots.lines import group_line, is_solid
+from scaffold.plots.style import axes, band, legend, legend_beside, log_scale, styled
 from scaffold.results.result import Result
 
 POINTS = 400  # drawn along a curve
 
 
-def look(result: Result, learner: str, condition: str) -> dict[str, Any]:
-    """Colour tells conditions apart; or learners, when there are several."""
-    learners, conditions = (
-        list(dict.fromkeys(names)) for names in zip(*result.groups, strict=True)
-    )
-    if len(learners) == 1:
-        spare = PALETTE[::-1][conditions.index(condition) % len(PALETTE)]
-        return {"color": CONDITIONS.get(condition, spare), "label": condition}
-    return {
-        "color": PALETTE[learners.index(learner) % len(PALETTE)],
-        "linestyle": ["-", "--", ":", "-."][conditions.index(condition) % 4],
-        "label": f"{learner}, {condition}",
-    }
-
-
-def phase_label(rows: pd.DataFrame) -> str:
-    """In words, for an axis."""
-    name = rows.phase.iloc[0] if rows.phase.nunique() == 1 else "last phase"
-    return name if name == "training" else f"the {name.replace('-', ' ')}"
-
-
-def _rows(result: Result, phase: str | None) -> pd.DataFrame:
+def _phase_rows(result: Result, phase: str | None) -> pd.DataFrame:
+    """Return a run's summary of one phase, by default each subject's last. Refuse a sweep."""
     summary = result.summary
     if result.axes:
         raise InputError("This plot would pool a sweep's grid points: use plots.curves.")
-    if phase and phase not in set(summary.phase):
+    if not phase:
+        return statistics.last_phase(summary)
+    if phase not in set(summary.phase):
         raise unknown("phase", phase, summary.phase.unique())
-    return summary[summary.phase == phase] if phase else statistics.last_phase(summary)
+    return summary[summary.phase == phase]
 
 
 def running_mean(values: Array, window: int) -> tuple[Array, Array]:
-    """Trial numbers, and each subject's mean over the trials up to each.
+    """Return trial numbers, and each subject's mean over the `window` trials up to each.
 
     Before `window` trials have passed, it is the mean of those so far.
 
@@ -72,13 +47,13 @@ def running_mean(values: Array, window: int) -> tuple[Array, Array]:
     first = min(max(window // 4, 1), length)
     ends = np.unique(np.geomspace(first, length, POINTS).round().astype(int))
     counts = np.minimum(ends, window)  # early in a phase, the trials so far
-    total = np.pad(np.cumsum(values, axis=1, dtype=float), ((0, 0), (1, 0)))
-    return ends, (total[:, ends] - total[:, ends - counts]) / counts
+    cumulative = np.pad(np.cumsum(values, axis=1, dtype=float), ((0, 0), (1, 0)))
+    return ends, (cumulative[:, ends] - cumulative[:, ends - counts]) / counts
 
 
 @styled
 def errors(result: Result, window: int | None = None, ax: Axes | None = None) -> Figure:
-    """Running error against trials experienced: the median and interquartile range of subjects.
+    """Plot running error against trials: the median and interquartile range of subjects.
 
     Dotted lines mark where one wake phase ends and the next begins.
 
@@ -92,21 +67,25 @@ def errors(result: Result, window: int | None = None, ax: Axes | None = None) ->
     """
     figure, ax = axes(ax, 5, 3)
     window = window or result.settings.get("task.criterion_trials", 20)
-    totals, lengths = [], result.summary.groupby(["learner", "phase"]).trials.max()
+    phase_lengths = result.summary.groupby(["learner", "phase"]).trials.max()
+    learners_differ = phase_lengths.groupby("phase").nunique().max() > 1
+    totals = []
     for learner, condition in result.groups:
-        line, phases = look(result, learner, condition), result.phases(learner, condition)
-        own = lengths[learner]
-        done = own.get("training", 0) if "training" not in phases else 0  # to line up at the night
+        line = group_line(result, learner, condition)
+        boundary_colour = line["color"] if learners_differ else "0.5"
+        phases = result.phases(learner, condition)
+        trials_before = 0
+        if "training" not in phases:  # start late, to line up with the others at the night
+            trials_before = phase_lengths[learner].get("training", 0)
         for phase in phases:
-            if done:
-                colour = line["color"] if lengths.groupby("phase").nunique().max() > 1 else "0.5"
-                ax.axvline(done, color=colour, linestyle=":", linewidth=0.7)
+            if trials_before:
+                ax.axvline(trials_before, color=boundary_colour, linestyle=":", linewidth=0.7)
             correct = result.trials(learner, condition, phase)["correct"].values
             trials, error = running_mean(1.0 - correct, window)
-            band(ax, done + trials, error, **line)
-            line["label"] = None
-            done += correct.shape[1]
-        totals.append(done)
+            band(ax, trials_before + trials, error, **line)
+            line["label"] = None  # one entry in the legend for all phases
+            trials_before += correct.shape[1]
+        totals.append(trials_before)
     if max(totals) > 3 * min(totals):
         log_scale(ax)
     label = f"Error over the last {window:,} trials\n(or fewer, early in a phase)"
@@ -118,7 +97,7 @@ def errors(result: Result, window: int | None = None, ax: Axes | None = None) ->
 
 @styled
 def criterion(result: Result, phase: str | None = None, ax: Axes | None = None) -> Figure:
-    """Kaplan–Meier curves of the share of subjects at criterion.
+    """Plot Kaplan–Meier curves of the share of subjects at criterion.
 
     Args:
         result: A run.
@@ -129,11 +108,13 @@ def criterion(result: Result, phase: str | None = None, ax: Axes | None = None) 
         >>> plots.criterion(result, "retest")
     """
     figure, ax = axes(ax, 5, 3)
-    rows = statistics.counted(_rows(result, phase))
+    rows = statistics.counted(_phase_rows(result, phase))
     for (learner, condition), group in rows.groupby(["learner", "condition"], sort=False):
         trials, share = statistics.kaplan_meier(group)
-        steps = [0, *trials, group.trials.max()], [0, *share, share[-1]]
-        ax.step(*steps, where="post", **look(result, learner, condition))
+        # From the origin, and level from the last step to the end of the phase.
+        x = [0, *trials, group.trials.max()]
+        y = [0, *share, share[-1]]
+        ax.step(x, y, where="post", **group_line(result, learner, condition))
     ax.set(
         xlabel=f"Trials of {phase_label(rows)}",
         ylabel="Share of subjects at criterion",
@@ -144,7 +125,7 @@ def criterion(result: Result, phase: str | None = None, ax: Axes | None = None) 
 
 
 def dots(ax: Axes, x: float, values: Sequence[float] | pd.Series, color: Any, **bar: Any) -> None:
-    """A bar at the median, with a dot for each subject.
+    """Draw a bar at the median, with a dot for each subject.
 
     Args:
         ax: Where to draw.
@@ -164,7 +145,7 @@ def dots(ax: Axes, x: float, values: Sequence[float] | pd.Series, color: Any, **
 
 @styled
 def positions(result: Result, phase: str | None = None, ax: Axes | None = None) -> Figure:
-    """Accuracy at each position of a visit, at the end of a phase.
+    """Plot accuracy at each position of a visit, at the end of a phase.
 
     Args:
         result: A run of one of the SRTT protocols.
@@ -175,15 +156,19 @@ def positions(result: Result, phase: str | None = None, ax: Axes | None = None) 
         >>> plots.positions(scaffold.run("srtt", subjects=2))
     """
     figure, ax = axes(ax, 5, 2.8)
-    rows = _rows(result, phase)
+    rows = _phase_rows(result, phase)
     if "accuracy_position_0" not in rows:
         raise InputError(f"{result.protocol} has no accuracy by position; the SRTT has.")
-    columns, width = list(rows.filter(like="accuracy_position_")), 0.85 / len(result.groups)
-    for n, (key, group) in enumerate(rows.groupby(["learner", "condition"], sort=False)):
-        line = look(result, *key)
-        hatch = "" if line.get("linestyle", "-") == "-" else "////"
+    columns = list(rows.filter(like="accuracy_position_"))
+    cluster_width = 0.85  # of all the groups' bars at one position
+    width = cluster_width / len(result.groups)
+    groups = rows.groupby(["learner", "condition"], sort=False)
+    for number, ((learner, condition), group) in enumerate(groups):
+        line = group_line(result, learner, condition)
+        hatch = "" if is_solid(line) else "////"
         for position, column in enumerate(columns):
-            x, label = position - 0.425 + (n + 0.5) * width, None if position else line["label"]
+            x = position - cluster_width / 2 + (number + 0.5) * width
+            label = line["label"] if position == 0 else None
             dots(ax, x, group[column], line["color"], width=width, label=label, hatch=hatch)
     ax.set(
         xlabel="Position in the visit (0 is the hub)",

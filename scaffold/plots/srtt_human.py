@@ -9,7 +9,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from scaffold.plots.structure import compare_columns, learners, panels, series
+from scaffold.plots.by_learner import (
+    compare_columns,
+    condition_series,
+    learner_or_first,
+    learner_panels,
+)
 from scaffold.plots.style import axes, band, styled
 from scaffold.results.result import Result
 from scaffold.tasks.srtt_human import BLOCK, Catch
@@ -19,18 +24,19 @@ SESSIONS = {"training": "first session", "retest": "second session"}
 
 @styled
 def surprise_by_block(result: Result, learner: str | None = None, ax: Axes | None = None) -> Figure:
-    """Mean surprise on unaltered trials: its median and interquartile range over subjects."""
+    """Plot mean surprise on unaltered trials: median and interquartile range over subjects."""
     figure, ax = axes(ax)
-    learner = learner or learners(result)[0]
-    for condition, _, line in series(result, learner, "retest"):
-        sessions = [result.trials(learner, condition, phase) for phase in SESSIONS]
-        surprise, catch = (
-            np.hstack([trials[name] for trials in sessions]) for name in ("surprise", "catch")
-        )
-        shape = (len(surprise), -1, BLOCK)
-        means = surprise.reshape(shape).mean(axis=2, where=catch.reshape(shape) == Catch.NONE)
-        band(ax, np.arange(means.shape[1]) + 1, means, marker=".", **line)
-    ax.axvline(sessions[0].sizes["trial"] / BLOCK + 0.5, color="0.5", ls=":", label="night")
+    learner = learner_or_first(result, learner)
+    for series in condition_series(result, learner, "retest"):
+        sessions = [result.trials(learner, series.condition, phase) for phase in SESSIONS]
+        surprise = np.hstack([trials["surprise"] for trials in sessions])
+        catch = np.hstack([trials["catch"] for trials in sessions])
+        shape = (len(surprise), -1, BLOCK)  # subject, block, trial
+        unaltered = catch.reshape(shape) == Catch.NONE
+        means = surprise.reshape(shape).mean(axis=2, where=unaltered)
+        band(ax, np.arange(means.shape[1]) + 1, means, marker=".", **series.line)
+    blocks_before_night = sessions[0].sizes["trial"] / BLOCK
+    ax.axvline(blocks_before_night + 0.5, color="0.5", ls=":", label="night")
     ax.set(xlabel="Block", ylabel="Surprise (bits)", title=learner)
     ax.set_ylim(bottom=0)
     ax.locator_params(axis="x", integer=True)
@@ -42,8 +48,9 @@ def surprise_by_block(result: Result, learner: str | None = None, ax: Axes | Non
 def catch_costs(
     result: Result, learner: str | None = None, phase: str = "retest", ax: Axes | None = None
 ) -> Figure:
-    """The extra surprise at each kind of catch. Awake people slowed for the first two only."""
-    columns = {kind.name.title(): f"catch_cost_{kind.name.lower()}" for kind in Catch if kind}
+    """Plot the extra surprise at each kind of catch. Awake people slowed for only the first two."""
+    kinds = [kind for kind in Catch if kind != Catch.NONE]
+    columns = {kind.name.title(): f"catch_cost_{kind.name.lower()}" for kind in kinds}
     figure, ax = axes(ax)
     compare_columns(ax, result, learner, phase, columns)
     ax.set(xlabel=f"Kind of catch, {SESSIONS[phase]}", ylabel="Extra surprise (bits)")
@@ -54,9 +61,10 @@ def catch_costs(
 def generation(
     result: Result, learner: str | None = None, phase: str = "retest", ax: Axes | None = None
 ) -> Figure:
-    """Accuracy by position in the generation test. Guessing the direction gives a half at 2."""
+    """Plot accuracy by position in the generation test. Guessing direction gives a half at 2."""
     prefix = "generation_position_"
-    columns = {c.removeprefix(prefix): c for c in result.summary.columns if c.startswith(prefix)}
+    names = [name for name in result.summary.columns if name.startswith(prefix)]
+    columns = {name.removeprefix(prefix): name for name in names}
     figure, ax = axes(ax)
     compare_columns(ax, result, learner, phase, columns)
     ax.hlines(0.5, 1.55, 2.45, color="k", ls=":", lw=1)
@@ -68,7 +76,7 @@ def generation(
 def familiar_and_novel(
     result: Result, learner: str | None = None, measure: str = "generation", ax: Axes | None = None
 ) -> Figure:
-    """The second session's `generation` accuracy or `surprise`, by how the visit was entered."""
+    """Plot the second session's `generation` or `surprise`, by how the visit was entered."""
     label = {"generation": "Generation accuracy", "surprise": "Surprise (bits)"}[measure]
     columns = {entry.capitalize(): f"{measure}_{entry}" for entry in ("familiar", "novel")}
     figure, ax = axes(ax)
@@ -78,12 +86,13 @@ def familiar_and_novel(
 
 
 BY_SESSION = [{"phase": phase} for phase in SESSIONS]
+BY_MEASURE = [{"measure": "generation"}, {"measure": "surprise"}]
 
 FIGURES: dict[str, dict[str, Callable[[Result], Figure]]] = {
     "srtt-human": {
-        "blocks": panels(surprise_by_block),
-        "catches": panels(catch_costs, BY_SESSION),
-        "generation": panels(generation, BY_SESSION),
-        "novel": panels(familiar_and_novel, [{"measure": "generation"}, {"measure": "surprise"}]),
+        "blocks": learner_panels(surprise_by_block),
+        "catches": learner_panels(catch_costs, BY_SESSION),
+        "generation": learner_panels(generation, BY_SESSION),
+        "novel": learner_panels(familiar_and_novel, BY_MEASURE),
     }
 }

@@ -36,7 +36,7 @@ type Figures = dict[str, Callable[[Any], Figure]]
 
 
 def standard_figures(result: Result | Fit) -> Figures:
-    """The figures that this result has the data for, by file name.
+    """Return the figures that this result has the data for, by file name.
 
     Args:
         result: A run, a sweep or a fit. Each figure is a function of it.
@@ -45,36 +45,54 @@ def standard_figures(result: Result | Fit) -> Figures:
         >>> plots.standard_figures(result)["errors"](result)
     """
     if isinstance(result, Fit):
-        pairs: Figures = {"pairs": fits.fit_pairs} if len(result.ranges) > 1 else {}
-        return {"loss": fits.fit_loss, "scores": fits.fit_scores} | pairs
-    figures: Figures = {}
+        return _fit_figures(result)
     if result.summary.empty:  # a schedule of probes alone
-        return figures
+        return {}
     if not result.design.empty:
-        figures |= _of_design(result)
+        figures = _design_figures(result)
     elif result.axes:
-        last = statistics.counted(statistics.last_phase(result.summary)).dropna(axis=1, how="all")
-        for measure in ("accuracy", "reached", "completion", "added_r2"):
-            if measure in last:
-                figures[measure] = partial(sweeps.grid, measure=measure)
-        if "trials_to_criterion" in last:
-            figures["median-trials"] = partial(sweeps.grid, measure=sweeps.MEDIAN)
+        figures = _grid_figures(result)
     else:
-        figures |= {"errors": learning.errors, "criterion": learning.criterion}
-        if "accuracy_position_0" in result.summary:
-            figures["positions"] = learning.positions
-        if "added_r2" in result.summary:
-            figures |= reaction_times.FIGURES
-        figures |= BY_PROTOCOL.get(result.protocol, {})
+        figures = _run_figures(result)
     for learner in result.learners.values():
         for name, draw in learner.figures(result).items():
-            figures[f"{name}-{learner.name}" if name in figures else name] = draw
+            free_name = f"{name}-{learner.name}" if name in figures else name
+            figures[free_name] = draw
     return figures
 
 
-def _of_design(result: Result) -> Figures:
-    """For each measure that differs between points in the last phase."""
-    means = result.point_means.xs(designs.last_phase(result), level="phase")
+def _fit_figures(fit: Fit) -> Figures:
+    figures: Figures = {"loss": fits.fit_loss, "scores": fits.fit_scores}
+    if len(fit.ranges) > 1:
+        figures["pairs"] = fits.fit_pairs
+    return figures
+
+
+def _run_figures(result: Result) -> Figures:
+    figures: Figures = {"errors": learning.errors, "criterion": learning.criterion}
+    if "accuracy_position_0" in result.summary:
+        figures["positions"] = learning.positions
+    if "added_r2" in result.summary:
+        figures |= reaction_times.FIGURES
+    return figures | BY_PROTOCOL.get(result.protocol, {})
+
+
+def _grid_figures(result: Result) -> Figures:
+    """Choose a figure for each of the usual measures that has values in the last phase."""
+    last_phase = statistics.counted(statistics.last_phase(result.summary))
+    available = last_phase.dropna(axis=1, how="all").columns
+    figures: Figures = {}
+    for measure in ("accuracy", "reached", "completion", "added_r2"):
+        if measure in available:
+            figures[measure] = partial(sweeps.grid, measure=measure)
+    if "trials_to_criterion" in available:
+        figures["median-trials"] = partial(sweeps.grid, measure=sweeps.MEDIAN)
+    return figures
+
+
+def _design_figures(result: Result) -> Figures:
+    """Choose figures for each measure that differs between points in the last phase."""
+    means = result.point_means.xs(designs.default_phase(result), level="phase")
     differs = (means.groupby(["learner", "condition"]).nunique() > 1).any()
     figures: Figures = {}
     for measure in differs.index[differs][:MAX_MEASURES]:
@@ -98,15 +116,18 @@ def save_figures(
     Example:
         >>> plots.save_figures(result, "figures", ["pdf"])
     """
-    folder, formats = Path(folder).expanduser(), [suffix.lower() for suffix in formats]
+    folder = Path(folder).expanduser()
+    formats = [suffix.lower() for suffix in formats]
     for suffix in formats:
         if suffix not in FORMATS:
             raise unknown("format", suffix, FORMATS)
-    ours, contents = ownership.ours(folder), {}
+    ours = ownership.ours(folder)
+    contents = {}
     for stem, draw in standard_figures(result).items():
         figure = draw(result)
         for suffix in formats:
-            if (name := f"{stem}.{suffix}") in ours or not (folder / name).exists():
+            name = f"{stem}.{suffix}"
+            if name in ours or not (folder / name).exists():
                 contents[name] = rendered(figure, suffix)
             else:
                 log.warning(f"{folder / name} is your own file, and is left as it is.")

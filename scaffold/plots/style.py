@@ -8,6 +8,7 @@ from typing import Any, cast
 import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import NullFormatter
@@ -40,15 +41,17 @@ styled = mpl.rc_context(STYLE)  # decorates every function that draws or saves
 
 
 class _Figure(Figure):
+    """A figure whose panels take the shared style, and that a notebook can show."""
+
     add_subplot = styled(Figure.add_subplot)  # so that a user's own panels match
 
     def _repr_png_(self) -> bytes:
-        """A notebook shows an ordinary figure only once pyplot has been set up."""
+        """Render for a notebook, which shows an ordinary figure only once pyplot is set up."""
         return rendered(self, "png", dpi=110)
 
 
 def canvas(width: float = 3.6, height: float = 2.7) -> Figure:
-    """A figure that needs no screen and that pyplot does not keep alive.
+    """Return a figure that needs no screen and that pyplot does not keep alive.
 
     Args:
         width: In inches.
@@ -61,13 +64,13 @@ def canvas(width: float = 3.6, height: float = 2.7) -> Figure:
 
 
 def axes(ax: Axes | None, width: float = 3.6, height: float = 2.7) -> tuple[Figure, Axes]:
-    """The caller's axes, or new ones, with their figure."""
+    """Return a figure and axes: the caller's if given, or else new ones of this size."""
     ax = ax or canvas(width, height).subplots()
     return cast(Figure, ax.get_figure(root=True)), ax
 
 
 def log_scale(ax: Axes, scale: str = "log", **options: Any) -> None:
-    """A logarithmic x axis with plain numbers: the usual labels are mathematics, which is off.
+    """Make the x axis logarithmic, with plain numbers as labels.
 
     Args:
         ax: The axes to change.
@@ -78,12 +81,17 @@ def log_scale(ax: Axes, scale: str = "log", **options: Any) -> None:
         >>> plots.log_scale(plots.errors(result).axes[0])
     """
     ax.set_xscale(scale, **options)
-    ax.xaxis.set_major_formatter("{x:,g}")
-    ax.xaxis.set_minor_formatter(NullFormatter())
+    plain_tick_labels(ax.xaxis)
+
+
+def plain_tick_labels(axis: Axis) -> None:
+    """Label a log axis with plain numbers. The usual labels need math text, which is off."""
+    axis.set_major_formatter("{x:,g}")
+    axis.set_minor_formatter(NullFormatter())
 
 
 def legend_beside(ax: Axes, **options: Any) -> None:
-    """A legend to the right of the axes, where it covers no data.
+    """Put a legend to the right of the axes, where it covers no data.
 
     Args:
         ax: The axes whose labelled lines it lists.
@@ -96,7 +104,7 @@ def legend_beside(ax: Axes, **options: Any) -> None:
 
 
 def legend(ax: Axes) -> None:
-    """Inside while it is small enough to find room there."""
+    """Put a legend of one or two entries inside the axes, and a longer one beside them."""
     if len(ax.get_legend_handles_labels()[1]) > 2:
         legend_beside(ax)
     else:
@@ -122,7 +130,9 @@ def band(ax: Axes, x: Array, values: Array, **line: Any) -> None:
 
 @styled
 def rendered(figure: Figure, suffix: str, dpi: int = 200) -> bytes:
-    figure.savefig(content := BytesIO(), format=suffix, dpi=dpi)
+    """Return the content of an image file, in a format such as `png`."""
+    content = BytesIO()
+    figure.savefig(content, format=suffix, dpi=dpi)
     return content.getvalue()
 
 

@@ -1,47 +1,25 @@
 """A measure over a sweep's grid."""
 
-import json
 from collections.abc import Sequence
+from math import ceil
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from scaffold import statistics
 from scaffold.core.errors import InputError, unknown
-from scaffold.plots.labels import measure_label, setting_label
-from scaffold.plots.learning import look, phase_label
+from scaffold.plots.labels import measure_label, phase_label, setting_label
+from scaffold.plots.lines import group_line
+from scaffold.plots.scales import chance_line, choose_scale
 from scaffold.plots.style import axes, canvas, legend_beside, styled
 from scaffold.results.result import Result
 
 MAX_PANELS = 24
+MAX_TICKS = 8  # on an axis of a heat map
 MEDIAN = "median_trials"
-
-
-def table_for(result: Result, measure: str, where: dict[str, Any]) -> pd.DataFrame:
-    """Each group's `mean`, `low` and `high`, in the last phase unless `where` names another."""
-    if not result.design.empty:
-        raise InputError("These points lie on no grid: use plots.against_settings.")
-    if measure == "trials_to_criterion":
-        raise InputError(
-            "A mean would drop the subjects that never learn: plot 'reached' or 'median_trials'."
-        )
-    where = {key.split("+")[0]: value for key, value in where.items()}
-    rows = result.summary if "phase" in where else statistics.last_phase(result.summary)
-    for column in where:
-        if column not in rows:
-            raise unknown("summary column", column, rows)
-    rows = rows[(rows[list(where)] == pd.Series(where)).all(axis=1)]
-    if measure == MEDIAN:
-        table = statistics.criterion(rows).rename(columns={MEDIAN: "mean"})
-    else:
-        table = statistics.means(statistics.counted(rows, measure).dropna(subset=measure), measure)
-    if table.empty:
-        raise InputError(f"The sweep has no {measure} where {where}.")
-    return table
 
 
 @styled
@@ -51,7 +29,7 @@ def curves(
     where: dict[str, Any] | None = None,
     ax: Axes | None = None,
 ) -> Figure:
-    """The mean over subjects and its 95% interval along one axis. Accuracy has a line at chance.
+    """Plot the mean over subjects and its 95% interval along one axis, and chance for accuracy.
 
     Args:
         result: A sweep over a grid.
@@ -64,25 +42,28 @@ def curves(
         >>> scaffold.plots.curves(result, "median_trials")
     """
     figure, ax = axes(ax, 4.8, 2.8)
-    table = table_for(result, measure, where or {})
-    (axis,) = _free_axes(result, where or {}, 1)
-    key = axis.split("+")[0]
-    if table[key].dtype == bool:
-        table[key] = table[key].astype(str)
-    groups = table.sort_values(key).groupby(["learner", "condition"])
-    for place, ((learner, condition), group) in enumerate(groups):
-        line = look(result, learner, condition)
-        ax.plot(group[key], group["mean"], marker="o", markersize=2.5, **line)
+    where = where or {}
+    table = _group_table(result, measure, where)
+    (axis,) = _free_axes(result, where, 1)
+    column = _column_of(axis)
+    if table[column].dtype == bool:
+        table[column] = table[column].astype(str)
+    groups = table.sort_values(column).groupby(["learner", "condition"])
+    for number, ((learner, condition), group) in enumerate(groups):
+        line = group_line(result, learner, condition)
+        ax.plot(group[column], group["mean"], marker="o", markersize=2.5, **line)
         if measure == MEDIAN:
-            _mark_unreached(ax, group[key][np.isinf(group["mean"])], place, line["color"])
+            unreached = group[column][np.isinf(group["mean"])]
+            _mark_unreached(ax, unreached, number, line["color"])
         else:
             shade = {"color": line["color"], "alpha": 0.2, "linewidth": 0}
-            ax.fill_between(group[key], group.low, group.high, **shade)
+            ax.fill_between(group[column], group.low, group.high, **shade)
     if measure == MEDIAN:
-        ax.set_ylim(0, result.summary.trials.max() * (1.05 + 0.06 * len(groups)))
+        headroom = 1.05 + 0.06 * len(groups)  # for the rows of marks
+        ax.set_ylim(0, result.summary.trials.max() * headroom)
         if np.isinf(table["mean"]).any():
             ax.plot([], [], "^", color="0.4", markersize=3, label="Not reached")
-    fit_scale(ax, table[key])
+    choose_scale(ax, table[column])
     chance_line(ax, result, measure)
     ax.set(xlabel=setting_label(axis), ylabel=measure_label(measure, phase_label(table), 40))
     legend_beside(ax)
@@ -96,7 +77,7 @@ def heat_map(
     where: dict[str, Any] | None = None,
     ax: Axes | None = None,
 ) -> Figure:
-    """The mean over subjects on two axes; by default for the first learner and condition.
+    """Plot the mean over subjects on two axes; by default for the first learner and condition.
 
     Args:
         result: A sweep over a grid.
@@ -108,28 +89,28 @@ def heat_map(
         >>> scaffold.plots.heat_map(result, "reached", {"condition": "wake"})
     """
     figure, ax = axes(ax, 4.2, 3.2)
-    where = dict(zip(("learner", "condition"), result.groups[0], strict=True)) | (where or {})
-    table = table_for(result, measure, where)
+    first_learner, first_condition = result.groups[0]
+    where = {"learner": first_learner, "condition": first_condition} | (where or {})
+    table = _group_table(result, measure, where)
     x, y = _free_axes(result, where, 2)
-    grid = table.pivot(index=y.split("+")[0], columns=x.split("+")[0], values="mean")
+    means = table.pivot(index=_column_of(y), columns=_column_of(x), values="mean")
     low, high = _colour_limits(result.summary, measure)
-    image = ax.imshow(grid.to_numpy(float), origin="lower", aspect="auto", vmin=low, vmax=high)
-    for axis, values in ((ax.xaxis, grid.columns), (ax.yaxis, grid.index)):
-        ticks = range(0, len(values), -(-len(values) // 8))
-        axis.set_ticks(ticks, [_shown(value) for value in values[ticks]])
-    if measure == MEDIAN:
-        ax.set_facecolor("0.85")
+    image = ax.imshow(means.to_numpy(float), origin="lower", aspect="auto", vmin=low, vmax=high)
+    for axis, values in ((ax.xaxis, means.columns), (ax.yaxis, means.index)):
+        ticks = range(0, len(values), ceil(len(values) / MAX_TICKS))
+        axis.set_ticks(ticks, [_format_value(value) for value in values[ticks]])
     ax.set(xlabel=setting_label(x, 40), ylabel=setting_label(y, 40), title=_title(where))
     label = measure_label(measure, phase_label(table), 40)
-    figure.colorbar(
-        image, ax=ax, label=f"{label}\n(grey: not reached)" if measure == MEDIAN else label
-    )
+    if measure == MEDIAN:
+        ax.set_facecolor("0.85")  # shows through where the median is infinite
+        label += "\n(grey: not reached)"
+    figure.colorbar(image, ax=ax, label=label)
     return figure
 
 
 @styled
 def grid(result: Result, measure: str = "accuracy") -> Figure:
-    """Curves for one axis; for more, a heat map for each group and value of the further axes.
+    """Plot curves for one axis; for more, a heat map for each group and further axis value.
 
     Args:
         result: A sweep over a grid.
@@ -140,70 +121,83 @@ def grid(result: Result, measure: str = "accuracy") -> Figure:
     """
     if len(result.axes) == 1:
         return curves(result, measure)
-    keys = ["learner", "condition", *(axis.split("+")[0] for axis in result.axes[2:])]
-    panels = table_for(result, measure, {})[keys].drop_duplicates().to_dict("records")
+    keys = ["learner", "condition", *(_column_of(axis) for axis in result.axes[2:])]
+    panels = _group_table(result, measure, {})[keys].drop_duplicates().to_dict("records")
     count = min(len(panels), MAX_PANELS)
     columns = min(count, 4)
-    lines = -(-count // columns)
-    figure = canvas(4 * columns, 3.2 * lines)
+    rows = ceil(count / columns)
+    figure = canvas(4 * columns, 3.2 * rows)
     for index, where in enumerate(panels[:count], 1):
-        heat_map(result, measure, where, figure.add_subplot(lines, columns, index))
+        heat_map(result, measure, where, figure.add_subplot(rows, columns, index))
     if count < len(panels):
         figure.suptitle(f"The first {count} of {len(panels)} panels; plots.heat_map draws any")
     return figure
 
 
-def chance_line(ax: Axes, result: Result, measure: str) -> None:
-    """The accuracy of an even guess among the tokens, if all points have as many."""
-    sizes = json.loads(result.tree.attrs.get("alphabet_sizes", "[]"))
-    if measure == "accuracy" and len(sizes) == 1:
-        ax.axhline(1 / sizes[0], color="0.4", ls=":", lw=0.8, label=f"Chance (1 in {sizes[0]})")
+def _group_table(result: Result, measure: str, where: dict[str, Any]) -> pd.DataFrame:
+    """Return each group's `mean`, `low` and `high`, in the last phase unless `where` has one."""
+    if not result.design.empty:
+        raise InputError("These points lie on no grid: use plots.against_settings.")
+    if measure == "trials_to_criterion":
+        raise InputError(
+            "A mean would drop the subjects that never learn: plot 'reached' or 'median_trials'."
+        )
+    where = {_column_of(key): value for key, value in where.items()}
+    rows = result.summary if "phase" in where else statistics.last_phase(result.summary)
+    for column in where:
+        if column not in rows:
+            raise unknown("summary column", column, rows)
+    matches = (rows[list(where)] == pd.Series(where)).all(axis=1)
+    rows = rows[matches]
+    if measure == MEDIAN:
+        table = statistics.criterion(rows).rename(columns={MEDIAN: "mean"})
+    else:
+        measured = statistics.counted(rows, measure).dropna(subset=measure)
+        table = statistics.means(measured, measure)
+    if table.empty:
+        raise InputError(f"The sweep has no {measure} where {where}.")
+    return table
 
 
-def fit_scale(ax: Axes, values: pd.Series, span: str | None = None, side: str = "x") -> None:
-    """Logarithmic if the range that the values came from is, or with none, if they span tenfold."""
-    if values.dtype.kind not in "if":
-        return
-    axis, low, high = getattr(ax, f"{side}axis"), values.min(), values.max()
-    if span.startswith("log") if span else 0 < 10 * low <= high:
-        ax.set(**{f"{side}scale": "log"})
-        if high < 100 * low:  # powers of ten alone would be too few to read
-            steps = LogLocator(subs=(1, 2, 5) if high < 20 * low else (1, 3))
-            axis.set_major_locator(steps if high > 3.9 * low else MaxNLocator(4))
-        axis.set_major_formatter("{x:,g}")
-        axis.set_minor_formatter(NullFormatter())
-    elif values.dtype.kind == "i":
-        axis.set_major_locator(MaxNLocator(5, integer=True))
+def _column_of(axis: str) -> str:
+    """Return the summary's column for an axis. Keys joined by `+` share values: take the first."""
+    return axis.split("+")[0]
 
 
-def _mark_unreached(ax: Axes, x: pd.Series, place: int, colour: str) -> None:
-    """Each group has its own row of marks along the top."""
-    y = np.full(len(x), 0.98 - 0.04 * place)
+def _mark_unreached(ax: Axes, x: pd.Series, group_number: int, colour: str) -> None:
+    """Mark where a group's median is not reached. Each group has its own row along the top."""
+    y = np.full(len(x), 0.98 - 0.04 * group_number)
     ax.plot(x, y, "^", color=colour, markersize=3, transform=ax.get_xaxis_transform())
 
 
 def _colour_limits(summary: pd.DataFrame, measure: str) -> tuple[float, float]:
-    """The same for every panel of a sweep."""
+    """Return limits for the colour scale that are the same for every panel of a sweep."""
     if measure == MEDIAN:
         return 0, summary.trials.max()
     values = statistics.counted(summary, measure)[measure].dropna()
-    return (0, 1) if values.between(0, 1).all() else (values.min(), values.max())
+    if values.between(0, 1).all():
+        return 0, 1
+    return values.min(), values.max()
 
 
-def _shown(value: Any) -> str:
+def _format_value(value: Any) -> str:
     return f"{value:.4g}" if isinstance(value, float) else str(value)
 
 
 def _free_axes(result: Result, where: dict[str, Any], count: int) -> Sequence[str]:
-    fixed = {key.split("+")[0] for key in where}
-    free = [axis for axis in result.axes if axis.split("+")[0] not in fixed]
+    """Return the axes that `where` does not fix, and refuse any other `count` of them."""
+    fixed = {_column_of(key) for key in where}
+    free = [axis for axis in result.axes if _column_of(axis) not in fixed]
     if len(free) != count:
         raise InputError(f"This plot has {count} free axes, but `where` leaves {free}.")
     return free
 
 
 def _title(where: dict[str, Any]) -> str:
-    named = ("learner", "condition", "phase")
-    group = ", ".join(str(where[key]) for key in named if key in where)
-    others = (f"{setting_label(k, 36)}: {_shown(v)}" for k, v in where.items() if k not in named)
-    return "\n".join([group, *others])
+    """Name a heat map's group, and then each fixed setting on a line of its own."""
+    group_keys = ("learner", "condition", "phase")
+    lines = [", ".join(str(where[key]) for key in group_keys if key in where)]
+    for key, value in where.items():
+        if key not in group_keys:
+            lines.append(f"{setting_label(key, 36)}: {_format_value(value)}")
+    return "\n".join(lines)
