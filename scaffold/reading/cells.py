@@ -50,6 +50,7 @@ def plain(cell: str) -> str:
 def number(cell: str) -> float:
     """Read a number with a decimal point or comma, or in PsychoPy's brackets. Else return NaN."""
     try:
+        # Python would read 1_000 as a number, so underscores are made unreadable.
         return float(cell.strip("[] ").replace(",", ".").replace("_", "?"))
     except ValueError:
         return np.nan
@@ -59,7 +60,9 @@ def missing_marks(setting: str) -> set[str]:
     """Return the marks of a missing value, given `task.missing`."""
     if setting == "auto":
         return MISSING
-    return {""} if setting == "empty" else {"", *map(plain, setting.split(","))}
+    if setting == "empty":
+        return {""}
+    return {"", *map(plain, setting.split(","))}
 
 
 def find_column(names: Iterable[str], wanted: str) -> str:
@@ -67,7 +70,8 @@ def find_column(names: Iterable[str], wanted: str) -> str:
     names = list(names)
     wanted = plain(wanted)
     found = [name for name in names if name == wanted]
-    found = found or [name for name in names if name.casefold() == wanted.casefold()]
+    if not found:
+        found = [name for name in names if name.casefold() == wanted.casefold()]
     if len(found) > 1 or any(name.startswith(f"{wanted} (column ") for name in names):
         raise InputError(f"There are several columns called {wanted!r}. Give its number.")
     if found:
@@ -86,6 +90,12 @@ def check_size(tokens: int) -> None:
 def listed(words: Iterable[object], most: int = 30) -> str:
     """Join words for a message, with quotation marks around any such as `;` or a space."""
     texts = [str(word) for word in words]
-    shown = [text if len(text) < 200 else f"{text[:99]}…{text[-99:]}" for text in texts[:most]]
-    shown = [text if text.replace("_", "").isalnum() else repr(text) for text in shown]
-    return ", ".join(shown) + (", ..." if len(texts) > most else "")
+    shown = ", ".join(_for_message(text) for text in texts[:most])
+    return f"{shown}, ..." if len(texts) > most else shown
+
+
+def _for_message(text: str) -> str:
+    """Shorten a long text, and quote one that is not a plain word."""
+    if len(text) >= 200:
+        text = f"{text[:99]}…{text[-99:]}"
+    return text if text.replace("_", "").isalnum() else repr(text)

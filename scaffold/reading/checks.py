@@ -15,7 +15,7 @@ from scaffold.reading.selection import Selection, changes
 from scaffold.reading.source import Source
 from scaffold.reading.times import check_times
 
-PREFIX = r"^(subject|subj|sub|participant|pp|vp|id)(?=\W*_*\d)"
+PARTICIPANT_PREFIX = r"^(subject|subj|sub|participant|pp|vp|id)(?=\W*_*\d)"
 INITIALS = ("p", "s")  # P1 may be the same as 1, but not as S1, who may be of another group
 
 
@@ -24,179 +24,259 @@ def check(selection: Selection, trials: pd.DataFrame, report: list[str]) -> None
 
     `trials` has each selected row once. Of an episode's rows, only the last is `asked`.
     """
+    source = selection.source
     skipped = selection.options.skip_checks
-    for name, doubts in CHECKS.items():
-        doubt = next(doubts(selection, trials), None)
-        if doubt and name in skipped:
-            report.append(
-                f"The check {name!r} is overruled at {selection.source.place(doubt.row)}."
-            )
-        elif doubt:
+    for name, find_doubts in CHECKS.items():
+        doubt = next(find_doubts(selection, trials), None)
+        if doubt is None:
+            continue
+        if name not in skipped:
             overrule = f"--set task.skip_checks={','.join([*skipped, name])}"
             message = f"{doubt.message} If all is as it should be, {overrule}."
-            raise selection.source.error(doubt.row, message)
+            raise source.error(doubt.row, message)
+        report.append(f"The check {name!r} is overruled at {source.place(doubt.row)}.")
 
 
 def check_participants(selection: Selection, trials: pd.DataFrame) -> Iterator[Doubt]:
     """Doubt names that are one person's, spelt in two ways or spread over several files."""
-    source, firsts = selection.source, trials.subject.drop_duplicates()
-    spelt: dict[tuple[str, ...], str] = {}
-    for row, subject in firsts.items():
-        name = selection.participants[subject]
-        key = _spelling_aside(name)
-        bare = [key[1:]] if key[0] in INITIALS else [(initial, *key) for initial in INITIALS]
-        for other in (spelt[each] for each in (key, *bare) if each in spelt):
-            yield Doubt(
-                row, f"are {other!r} and {name!r} one participant? If so, spell them alike."
-            )
-        spelt[key] = name
+    subjects = trials.subject.drop_duplicates()  # indexed by the first row of each
+    yield from _names_spelt_twice(selection.participants, subjects)
     if selection.options.participant.startswith("file"):
-        for column in cells.usual("participant", source.rows.columns):
-            people = source.values(column)[firsts.index]
-            for row, name in people[people.duplicated() & (people != "")].items():
-                yield Doubt(
-                    row, f"another file has {column} {name!r} too. Give --participant {column}."
-                )
+        yield from _names_in_several_files(selection.source, subjects.index)
 
 
-def _spelling_aside(name: str) -> tuple[str, ...]:
+def _names_spelt_twice(participants: list[str], subjects: pd.Series) -> Iterator[Doubt]:
+    """Doubt each participant whose name differs from an earlier one only in its spelling."""
+    earlier_names: dict[tuple[str, ...], str] = {}
+    for row, subject in subjects.items():
+        name = participants[subject]
+        key = _name_key(name)
+        if key[0] in INITIALS:
+            similar_keys = [key, key[1:]]
+        else:
+            similar_keys = [key, *((initial, *key) for initial in INITIALS)]
+        for similar in similar_keys:
+            if similar in earlier_names:
+                question = f"are {earlier_names[similar]!r} and {name!r} one participant?"
+                yield Doubt(row, f"{question} If so, spell them alike.")
+        earlier_names[key] = name
+
+
+def _names_in_several_files(source: Source, first_rows: pd.Index) -> Iterator[Doubt]:
+    """Doubt that each file is a participant, if a column names one person in several."""
+    for column in cells.usual("participant", source.rows.columns):
+        people = source.values(column)[first_rows]
+        repeated = people[people.duplicated() & (people != "")]
+        for row, name in repeated.items():
+            yield Doubt(
+                row, f"another file has {column} {name!r} too. Give --participant {column}."
+            )
+
+
+def _name_key(name: str) -> tuple[str, ...]:
     """Reduce a name to its letters and numbers, without case, accents, padding or a prefix."""
-    text = re.sub(PREFIX, "", unicodedata.normalize("NFKD", name.casefold()))
+    text = re.sub(PARTICIPANT_PREFIX, "", unicodedata.normalize("NFKD", name.casefold()))
     text = re.sub(r"(?<!\d)[\W_]+", "", text)  # 1_11 and 11_1 stay apart
-    return tuple(part.lstrip("0") for part in re.findall(r"[^\W\d_]+|\d+", text)) or (name,)
+    words_and_numbers = re.findall(r"[^\W\d_]+|\d+", text)
+    if not words_and_numbers:
+        return (name,)
+    return tuple(part.lstrip("0") for part in words_and_numbers)
 
 
 def check_tokens(selection: Selection, trials: pd.DataFrame) -> Iterator[Doubt]:
     """Doubt tokens that are spelt in two ways, seem to be in another column, or are cut short."""
-    source = selection.source
-    firsts = trials.drop_duplicates(["session", "file", "cell"])
-    spelling = firsts.cell.astype(str)
-    alike = spelling.str.casefold().str.lstrip("0")
-    side_by_side = spelling.groupby([alike, firsts.session, firsts.file]).transform("size") > 1
-    apart = (spelling != spelling.groupby(alike).transform("first")) & ~alike.isin(
-        alike[side_by_side]
-    )
-    for row, cell in spelling[apart].items():
-        earlier = spelling[alike == alike[row]].iloc[0]
+    yield from _tokens_spelt_twice(trials)
+    yield from _tokens_of_short_rows(selection.source, trials)
+    yield from _tokens_in_other_columns(selection, trials)
+
+
+def _tokens_spelt_twice(trials: pd.DataFrame) -> Iterator[Doubt]:
+    """Doubt tokens whose case or leading zeros change between sessions or files."""
+    first_rows = trials.drop_duplicates(["session", "file", "cell"])
+    spelling = first_rows.cell.astype(str)
+    key = spelling.str.casefold().str.lstrip("0")
+    respelt = spelling != spelling.groupby(key).transform("first")
+    # Two spellings in one session of one file are two tokens.
+    spellings_here = spelling.groupby([key, first_rows.session, first_rows.file]).transform("size")
+    side_by_side = key.isin(key[spellings_here > 1])
+    for row, cell in spelling[respelt & ~side_by_side].items():
+        earlier = spelling[key == key[row]].iloc[0]
         yield Doubt(row, f"is {cell!r} the token that was {earlier!r} before? Spell them alike.")
+
+
+def _tokens_of_short_rows(source: Source, trials: pd.DataFrame) -> Iterator[Doubt]:
+    """Doubt tokens that come only in rows with fewer cells than the header.
+
+    Such a row has lost either its last cells, or one that shifts the rest.
+    """
     short = source.short[trials.index]
-    if not short.all():  # such a row has lost either its last cells, or one that shifts the rest
-        for row, cell in trials.cell[short & ~trials.cell.isin(trials.cell[~short])].items():
-            yield Doubt(
-                row,
-                f"it has fewer cells than the header, so {cell[:40]!r} may not be a token. "
-                "Complete that line or remove it.",
-            )
+    if short.all():
+        return
+    in_full_rows = trials.cell.isin(trials.cell[~short])
+    for row, cell in trials.cell[short & ~in_full_rows].items():
+        yield Doubt(
+            row,
+            f"it has fewer cells than the header, so {cell[:40]!r} may not be a token. "
+            "Complete that line or remove it.",
+        )
+
+
+def _tokens_in_other_columns(selection: Selection, trials: pd.DataFrame) -> Iterator[Doubt]:
+    """Doubt rows that were left out for having no token, but have one in another column."""
     if not selection.tokenless.any():
         return
+    source = selection.source
     tokens = set(trials.cell.unique())
-    for column in source.rows.columns.drop(source.token_column):
+    for column in source.other_columns:
         values = source.values(column)
         filled = ~values.isin(cells.MISSING)
-        there = values[selection.tokenless & filled]
-        like_tokens = there.nunique() > 1 and there.isin(tokens).mean() > 0.8
+        left_out = values[selection.tokenless & filled]
+        like_tokens = left_out.nunique() > 1 and left_out.isin(tokens).mean() > 0.8
         if like_tokens and filled[trials.index].mean() < 0.5:
+            row = left_out.index[0]
+            missing_mark = source.values(source.token_column)[row]
             yield Doubt(
-                there.index[0],
-                f"{len(there):,} rows have no {source.token_column!r}, but have tokens in "
+                row,
+                f"{len(left_out):,} rows have no {source.token_column!r}, but have tokens in "
                 f"{column!r}. If the participant saw them, put both in one column, as with pandas "
-                f"and data=. If not, give --where '{source.token_column}!="
-                f"{source.values(source.token_column)[there.index[0]]}'.",
+                f"and data=. If not, give --where '{source.token_column}!={missing_mark}'.",
             )
 
 
 def check_rows(selection: Selection, trials: pd.DataFrame) -> Iterator[Doubt]:
     """Doubt that each row is a trial, where there seems to be one for each screen."""
-    source, options, further = selection.source, selection.options, selection.further
-    used = {"column": source.token_column, "rt": options.rt}
-    used |= {"correct": options.correct, "error": options.error}
-    for option, wanted in used.items():
-        if not wanted or further.empty:
+    if not selection.later_rows.empty:
+        yield from _differing_later_rows(selection, trials)
+    if not selection.options.trial:
+        yield from _paired_rows(selection, trials)
+
+
+def _differing_later_rows(selection: Selection, trials: pd.DataFrame) -> Iterator[Doubt]:
+    """Doubt that a trial's first row is the right one, if its later rows have other values."""
+    source = selection.source
+    options = selection.options
+    first_row = selection.later_rows["first"]  # indexed by the later row
+    used_columns = {
+        "column": source.token_column,
+        "rt": options.rt,
+        "correct": options.correct,
+        "error": options.error,
+    }
+    for option, wanted in used_columns.items():
+        if not wanted:
             continue
         values = source.chosen(wanted, option)
-        later = values[further.index]
-        differs = (later != values[further["first"]].array) & ~later.isin(cells.MISSING)
-        doubtful = pd.Series(trials.index.isin(further["first"][differs]), trials.index)
-        for row in _mostly(doubtful, trials, 0.5, fewest=4):
-            advice = _keep_one_kind(source, row, further.index[further["first"] == row][0])
+        later_values = values[first_row.index]
+        differs = (later_values != values[first_row].array) & ~later_values.isin(cells.MISSING)
+        doubtful = pd.Series(trials.index.isin(first_row[differs]), trials.index)
+        for row in _rows_if_common(doubtful, trials, share=0.5, fewest=4):
+            later_row = first_row.index[first_row == row][0]
+            advice = _keep_one_kind_advice(source, row, later_row)
             problem = f"most trials have several rows, which differ in {values.name!r}"
             yield Doubt(row, f"{problem}, and --trial takes the first. {advice}")
-    # With no trial number to show it, the sign is that tokens come in pairs of two kinds of row.
-    second = trials.groupby("block").cumcount() % 2 == 1
-    paired = trials.cell.eq(trials.cell.shift())[second]
-    for row in _mostly(paired, trials[second], 0.95) if not options.trial else ():
-        before = trials.index[trials.index.get_loc(row) - 1]
-        one_time = options.rt and trials.rt[[before, row]].isna().sum() == 1
-        if one_time or _kinds(source, before, row):
-            yield Doubt(
-                row, f"each token stands in two rows. {_keep_one_kind(source, before, row)}"
-            )
-        break
 
 
-def _mostly(marked: pd.Series, trials: pd.DataFrame, share: float, fewest: int = FEW) -> pd.Index:
+def _paired_rows(selection: Selection, trials: pd.DataFrame) -> Iterator[Doubt]:
+    """Doubt tokens that come in pairs of two kinds of row.
+
+    With no trial number to show it, that is the sign that a trial has two rows.
+    """
+    source = selection.source
+    second_of_pair = trials.groupby("block").cumcount() % 2 == 1
+    same_token = trials.cell.eq(trials.cell.shift())[second_of_pair]
+    paired = _rows_if_common(same_token, trials[second_of_pair], share=0.95)
+    if paired.empty:
+        return
+    row = paired[0]
+    previous = trials.index[trials.index.get_loc(row) - 1]
+    only_one_timed = selection.options.rt and trials.rt[[previous, row]].isna().sum() == 1
+    if only_one_timed or _row_kind_columns(source, previous, row):
+        advice = _keep_one_kind_advice(source, previous, row)
+        yield Doubt(row, f"each token stands in two rows. {advice}")
+
+
+def _rows_if_common(
+    marked: pd.Series, trials: pd.DataFrame, share: float, fewest: int = FEW
+) -> pd.Index:
     """Return the marked rows of those sessions in which more than this share are marked."""
-    groups = marked.groupby(trials.session)
-    return marked.index[
-        marked & (groups.transform("mean") > share) & (groups.transform("size") >= fewest)
-    ]
+    sessions = marked.groupby(trials.session)
+    common = sessions.transform("mean") > share
+    long_enough = sessions.transform("size") >= fewest
+    return marked.index[marked & common & long_enough]
 
 
-def _kinds(source: Source, one: int, other: int) -> list[str]:
+def _row_kind_columns(source: Source, row: int, other_row: int) -> list[str]:
     """List the columns of text that tell these two rows apart, and have few other values."""
-    return [
-        name
-        for name in source.rows.columns.drop(source.token_column)
-        if source.values(name)[one] != source.values(name)[other]
-        and source.values(name).nunique() < 10
-        and np.isnan(source.numbers(name)).all()
-    ]
+    columns = []
+    for name in source.other_columns:
+        values = source.values(name)
+        differs = values[row] != values[other_row]
+        if differs and values.nunique() < 10 and np.isnan(source.numbers(name)).all():
+            columns.append(name)
+    return columns
 
 
-def _keep_one_kind(source: Source, first: int, later: int) -> str:
-    for name in _kinds(source, first, later):
-        return f"Keep the rows of one kind, as with --where '{name}={source.values(name)[later]}'."
-    return "Keep the rows of one kind, with --where."
+def _keep_one_kind_advice(source: Source, first_row: int, later_row: int) -> str:
+    """Say how to keep only the rows that are like the later one."""
+    columns = _row_kind_columns(source, first_row, later_row)
+    if not columns:
+        return "Keep the rows of one kind, with --where."
+    value = source.values(columns[0])[later_row]
+    return f"Keep the rows of one kind, as with --where '{columns[0]}={value}'."
 
 
 def check_copies(selection: Selection, trials: pd.DataFrame) -> Iterator[Doubt]:
     """Doubt trials that come twice, as a backup or a second export gives them."""
     source = selection.source
-    if not selection.options.column:  # one list of tokens may well be shown twice
+    options = selection.options
+    if not options.column:  # one list of tokens may well be shown twice
         return
+    yield from _copied_files(source, trials)
+    # A sequence may be the same for everybody, but times never are.
+    time_columns = [options.rt] if options.rt else cells.usual("rt", source.rows)
+    for column in time_columns:
+        times = source.numbers(cells.find_column(source.rows.columns, column))[trials.index]
+        timed = trials.assign(rt=times)[times > 0]
+        if timed.rt.nunique() < FEW:
+            continue
+        hashes = pd.util.hash_pandas_object(timed[["cell", "rt"]], index=False)
+        yield from _copied_rows(timed, hashes)
+        yield from _copied_runs(source, timed, hashes)
+
+
+def _copied_files(source: Source, trials: pd.DataFrame) -> Iterator[Doubt]:
+    """Doubt a file with the same bytes as an earlier one of its session and run."""
     files = trials[changes(trials[["subject", "file"]])][["session", "file"]]
     files["content"] = [source.inputs[source.names[file]] for file in files.file]
     files["run"] = source.rows["run"][files.index] if "run" in source.rows else ""
     for row in files.index[files.duplicated(["session", "content", "run"])]:
         yield Doubt(row, "this file is the same as an earlier one. Remove the copy.")
-    # A sequence may be the same for everybody, but times never are.
-    for column in (
-        [selection.options.rt] if selection.options.rt else cells.usual("rt", source.rows)
-    ):
-        times = source.numbers(cells.find_column(source.rows.columns, column))[trials.index]
-        yield from _same_times(source, trials.assign(rt=times)[times > 0])
 
 
-def _same_times(source: Source, trials: pd.DataFrame) -> Iterator[Doubt]:
-    """Doubt rows that repeat the one before, and runs of trials too alike for chance."""
-    if trials.rt.nunique() < FEW:
-        return
-    pairs = pd.util.hash_pandas_object(trials[["cell", "rt"]], index=False)
+def _copied_rows(trials: pd.DataFrame, hashes: pd.Series) -> Iterator[Doubt]:
+    """Doubt rows that repeat the one before, given a hash of each trial's token and time."""
     varied = trials.groupby("session").rt.transform("nunique") >= 10
-    for row in _mostly(pairs.eq(pairs.shift(fill_value=0)) & varied, trials, 0.4):
+    repeated = hashes.eq(hashes.shift(fill_value=0))
+    for row in _rows_if_common(repeated & varied, trials, share=0.4):
         yield Doubt(row, "most trials stand in two rows. Remove the copies, or give --trial.")
+
+
+def _copied_runs(source: Source, trials: pd.DataFrame, hashes: pd.Series) -> Iterator[Doubt]:
+    """Doubt runs of trials too alike for chance, given a hash of each one's token and time."""
     # The chance that two times are equal, with room for one person's being closer than everybody's.
-    tie = min(4 * (trials.rt.value_counts(normalize=True) ** 2).sum(), 0.5)
-    length = max(math.ceil(math.log(1e-4 / len(trials) ** 2, tie)), 5)
+    tie_chance = min(4 * (trials.rt.value_counts(normalize=True) ** 2).sum(), 0.5)
+    # At this length, the chance that any two runs are equal is under 1 in 10,000.
+    length = max(math.ceil(math.log(1e-4 / len(trials) ** 2, tie_chance)), 5)
     if len(trials) <= length:
         return
-    weights = np.random.default_rng(0).integers(2**63, size=length, dtype=np.uint64) | 1
-    runs = pd.Series(np.convolve(pairs, weights, "valid"))  # a hash of each run of trials
-    for start in runs.index[runs.duplicated()][:1000]:
+    odd_weights = np.random.default_rng(0).integers(2**63, size=length, dtype=np.uint64) | 1
+    run_hashes = pd.Series(np.convolve(hashes, odd_weights, "valid"))
+    for start in run_hashes.index[run_hashes.duplicated()][:1000]:
         if trials.rt.iloc[start : start + length].nunique() > length / 2:
-            original = source.place(pairs.index[runs.eq(runs[start]).argmax()])
+            original_start = run_hashes.eq(run_hashes[start]).argmax()
+            original = source.place(hashes.index[original_start])
             yield Doubt(
-                pairs.index[start],
+                hashes.index[start],
                 f"at least {length} trials from here on have the same tokens and times as those "
                 f"from {original}. Remove the copy.",
             )

@@ -53,4 +53,4 @@ class Options(Section):
     def files(self) -> tuple[str, ...]:
         """Each file, folder or pattern that was given."""
         given = (self.file,) if isinstance(self.file, str) else self.file
-        return tuple(each for each in given if each)
+        return tuple(name for name in given if name)

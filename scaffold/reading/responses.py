@@ -1,4 +1,4 @@
-"""Reaction times, and whether each response was correct, with the check of the second."""
+"""Reading reaction times and answers, and checking that the answers are not read backwards."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -13,11 +13,11 @@ YES = {"1", "true", "t", "yes", "y", "wahr", "vrai"}
 NO = {"0", "false", "f", "no", "n", "falsch", "faux"}
 RIGHT = {"correct", "hit"}
 WRONG = {"incorrect", "wrong", "error", "miss"}
-FEW = 20  # trials from which nothing can be told
+FEW = 20  # nothing can be told from fewer trials than this
 
 
 class Doubt(NamedTuple):
-    """What a check found."""
+    """A row that a check finds suspicious, and why."""
 
     row: int
     message: str  # what is wrong there, and the way out
@@ -29,29 +29,40 @@ def read_times(selection: Selection, rows: pd.Index) -> np.ndarray:
     column = source.chosen(selection.options.rt, "rt")[rows]
     numbers = source.numbers(column.name)[rows]
     missing = _missing(selection, column)
-    for row, value in column[np.isnan(numbers) & ~missing].items():
-        problem = f"{value!r} in {column.name!r} (--rt) is not a number."
-        raise source.error(row, f"{problem} {no_response_advice(selection, value)}.")
+    _refuse_unreadable(selection, column[np.isnan(numbers) & ~missing], "rt", "a number")
     return np.where(~missing & np.isfinite(numbers) & (numbers > 0), numbers, np.nan)
 
 
 def read_correct(selection: Selection, rows: pd.Index) -> np.ndarray:
     """Mark the rows with a correct response. One that does not say counts as an error."""
-    source, options = selection.source, selection.options
+    source = selection.source
+    options = selection.options
     option = "error" if options.error else "correct"
     column = source.chosen(options.error or options.correct, option)[rows]
     words = column.str.lower()
-    if options.error:  # which may count them
+    if options.error:  # a column of errors may count them
         words = words.mask(source.numbers(column.name)[rows] > 1, "1")
     missing = _unanswered(selection, column)
-    for row, value in column[~words.isin(YES | NO | RIGHT | WRONG) & ~missing].items():
-        problem = (
-            f"{value!r} in {column.name!r} (--{option}) is not 1 or 0, true or false, yes or no."
-        )
-        raise source.error(row, f"{problem} {no_response_advice(selection, value)}.")
-    right = (words.isin(RIGHT | (NO if options.error else YES)) & ~missing).to_numpy()
-    only_flags = options.error and not right.any() and not missing.all()
-    return (column == "").to_numpy() if only_flags else right
+    unreadable = column[~words.isin(YES | NO | RIGHT | WRONG) & ~missing]
+    _refuse_unreadable(selection, unreadable, option, "1 or 0, true or false, yes or no")
+    words_for_correct = RIGHT | (NO if options.error else YES)
+    correct = (words.isin(words_for_correct) & ~missing).to_numpy()
+    if options.error and not correct.any() and not missing.all():
+        # The column flags the errors only, and is left empty for a correct response.
+        return (column == "").to_numpy()
+    return correct
+
+
+def _refuse_unreadable(
+    selection: Selection, unreadable: pd.Series, option: str, expected: str
+) -> None:
+    """Refuse the first of these cells, if there are any, for not being what was expected."""
+    if unreadable.empty:
+        return
+    value = unreadable.iloc[0]
+    problem = f"{value!r} in {unreadable.name!r} (--{option}) is not {expected}."
+    advice = no_response_advice(selection, value)
+    raise selection.source.error(unreadable.index[0], f"{problem} {advice}.")
 
 
 def _unanswered(selection: Selection, column: pd.Series) -> np.ndarray:
@@ -80,26 +91,29 @@ def check_correct(selection: Selection, trials: pd.DataFrame) -> Iterator[Doubt]
     if not (options.correct or options.error):
         return
     trials = trials[trials.asked]
-    given, other = ("error", "correct") if options.error else ("correct", "error")
+    given = "error" if options.error else "correct"
+    other = "correct" if options.error else "error"
     column = selection.source.chosen(getattr(options, given), given)[trials.index]
     # Trials that ask for no response say nothing about the direction.
     answered = ~_unanswered(selection, column)
-    trials = trials[answered] if trials.correct[answered].nunique() == 2 else trials
+    if trials.correct[answered].nunique() == 2:
+        trials = trials[answered]
     share = trials.correct.mean()
     in_words = column.str.lower().isin(RIGHT | WRONG).any()
     misnamed = cells.usual(other, [column.name]) and not in_words
     if not answered.any():
         yield Doubt(trials.index[0], f"{column.name!r} (--{given}) is empty in every row.")
     elif misnamed or (share < 0.5 and len(trials) >= FEW):
+        remark = ", but its name suggests the opposite" if misnamed else ""
         yield Doubt(
             trials.index[0],
-            f"by --{given} {column.name}, {share:.1%} of the trials are correct"
-            + (", but its name suggests the opposite" if misnamed else "")
-            + f". If it is the other way round, give --{other} {column.name} instead.",
+            f"by --{given} {column.name}, {share:.1%} of the trials are correct{remark}. "
+            f"If it is the other way round, give --{other} {column.name} instead.",
         )
-    groups = trials.groupby(["session", "file"]).correct
-    low = (groups.transform("mean") < min(0.25, share / 2)) & (groups.transform("size") >= FEW)
-    for row in trials.index[low]:
+    sessions = trials.groupby(["session", "file"]).correct
+    mostly_wrong = sessions.transform("mean") < min(0.25, share / 2)
+    long_enough = sessions.transform("size") >= FEW
+    for row in trials.index[mostly_wrong & long_enough]:
         yield Doubt(
             row,
             f"from here on, under a quarter of the session is correct by {column.name!r}, against "

@@ -26,7 +26,7 @@ class Selection:
     source: Source
     options: Options
     rows: pd.DataFrame  # among episodes, with those that are `absent`: they have no token
-    further: pd.DataFrame  # what --trial leaves out, with the row of each trial's `first`
+    later_rows: pd.DataFrame  # what --trial leaves out, with the row of each trial's `first`
     tokenless: np.ndarray  # whether each row of the source passes --where, and has no token
     participants: list[str]
 
@@ -40,35 +40,49 @@ def select(source: Source, options: Options, report: list[str]) -> Selection:
     """Apply the options to the rows."""
     tokens = source.chosen(source.token_column, "column")
     absent = tokens.isin(cells.missing_marks(options.missing) if options.column else []).to_numpy()
-    kept = _where(source, options, report)
-    if not (kept & ~absent).any():
+    kept = _passes_where(source, options, report)
+    is_trial = kept & ~absent
+    if not is_trial.any():
         raise InputError(f"{source.names[0]} has 0 tokens in {source.token_column!r}.")
     if not options.participant:
-        _ask_participant(source, kept & ~absent)
-    labels = {role: _labels(source, role, kept & ~absent, options) for role in ROLES}
+        _refuse_several_people(source, is_trial)
+
+    labels = {role: _labels(source, role, is_trial, options) for role in ROLES}
     rows = pd.DataFrame({role: column.cat.codes for role, column in labels.items()})
     rows = rows.assign(file=source.file, absent=absent)
-    people = pd.unique(rows.participant[kept & ~absent])
-    rows["subject"] = pd.Index(people).get_indexer(rows.participant)
-    placed = (rows[["subject", "session", "block"]] >= 0).all(axis=1)
-    rows = rows[placed & (~absent | (kept & options.episodic))].sort_values(
-        "subject", kind="stable"
-    )
-    # Breaks are found before --where acts, so that the blocks around a dropped one stay apart.
-    rows["block"] = changes(rows[["subject", "session", "block", "file"]]).cumsum()
-    rows = rows[kept[rows.index]]
-    rows = rows[~rows.groupby("block").absent.transform("all")]
+    participant_codes = pd.unique(rows.participant[is_trial])  # in order of appearance
+    rows["subject"] = pd.Index(participant_codes).get_indexer(rows.participant)
+    rows = _kept_rows_in_blocks(rows, kept, options.episodic)
+
     if options.session not in ("", NONE):
         _check_sessions(source, rows, labels["session"], report)
     rows["session"] = changes(rows[["subject", "session"]]).cumsum()
+
+    later_rows = rows[:0]
     if not options.trial:
-        _ask_trial(source, rows[~rows.absent], options)
-    rows, further = _first_rows(rows) if options.trial not in ("", NONE) else (rows, rows[:0])
-    names = labels["participant"].cat.categories[people].tolist()
-    lost = sorted(set(labels["participant"][kept].dropna().unique()) - set(names))
-    if lost:
-        report.append(f"Left out participants who have no tokens: {cells.listed(lost)}.")
-    return Selection(source, options, rows, further, kept & absent, names)
+        _refuse_repeated_trial_numbers(source, rows[~rows.absent], options)
+    elif options.trial != NONE:
+        rows, later_rows = _split_first_rows(rows)
+
+    names = labels["participant"].cat.categories[participant_codes].tolist()
+    left_out = sorted(set(labels["participant"][kept].dropna().unique()) - set(names))
+    if left_out:
+        report.append(f"Left out participants who have no tokens: {cells.listed(left_out)}.")
+    return Selection(source, options, rows, later_rows, kept & absent, names)
+
+
+def _kept_rows_in_blocks(rows: pd.DataFrame, kept: np.ndarray, episodic: bool) -> pd.DataFrame:
+    """Sort the rows by subject, number their blocks, and drop those that are not kept."""
+    wanted = ~rows.absent
+    if episodic:  # a row with no token may stand for an item of an episode
+        wanted |= kept
+    labelled = (rows[["subject", "session", "block"]] >= 0).all(axis=1)
+    rows = rows[labelled & wanted].sort_values("subject", kind="stable")
+    # Breaks are found before --where acts, so that the blocks around a dropped one stay apart.
+    rows["block"] = changes(rows[["subject", "session", "block", "file"]]).cumsum()
+    rows = rows[kept[rows.index]]
+    in_empty_block = rows.groupby("block").absent.transform("all")
+    return rows[~in_empty_block]
 
 
 def changes(columns: pd.DataFrame) -> np.ndarray:
@@ -76,26 +90,17 @@ def changes(columns: pd.DataFrame) -> np.ndarray:
     return columns.ne(columns.shift()).any(axis=1).to_numpy()
 
 
-def _where(source: Source, options: Options, report: list[str]) -> np.ndarray:
+def _passes_where(source: Source, options: Options, report: list[str]) -> np.ndarray:
     """Mark the rows that pass --where. Several `=` on one column mean any of them."""
-    tests: dict[tuple[str, bool], dict[str, np.ndarray]] = {}
+    # For each column, and for `=` and `!=` apart: the rows that have the value of each rule.
+    groups: dict[tuple[str, bool], dict[str, np.ndarray]] = {}
     for rule in options.where:
-        parts = re.fullmatch(r"(.+?)(!=|==?)(.*)", rule)
-        if not parts:
-            raise InputError(f"--where takes COLUMN=VALUE or COLUMN!=VALUE, not {rule!r}.")
-        column, value = source.chosen(parts[1], "where"), cells.plain(parts[3])
-        matches = (column == value).to_numpy() | (
-            source.numbers(column.name) == cells.number(value)
-        )
-        if not matches.any():
-            raise InputError(
-                f"--where {rule}: no row of {source.names[0]} has {value!r} in {column.name!r}. "
-                f"Its values are: {cells.listed(column.cat.categories)}."
-            )
-        tests.setdefault((column.name, parts[2] != "!="), {})[rule] = matches
+        name, keep_matches, matches = _match_rule(source, rule)
+        groups.setdefault((name, keep_matches), {})[rule] = matches
     kept = np.ones(len(source.rows), bool)
-    for (name, wanted), rules in tests.items():
-        passed = np.any(list(rules.values()), axis=0) == wanted
+    for (name, keep_matches), rules in groups.items():
+        matches_any = np.any(list(rules.values()), axis=0)
+        passed = matches_any if keep_matches else ~matches_any
         report.append(f"Left out {(kept & ~passed).sum():,} rows by --where {', '.join(rules)}.")
         kept &= passed
         if any(cells.usual(role, [name]) for role in ("correct", "error", "rt")):
@@ -108,42 +113,65 @@ def _where(source: Source, options: Options, report: list[str]) -> np.ndarray:
     return kept
 
 
-def _labels(source: Source, role: str, required: np.ndarray, options: Options) -> pd.Series:
+def _match_rule(source: Source, rule: str) -> tuple[str, bool, np.ndarray]:
+    """Return a rule's column, whether it keeps the rows that have its value, and those rows."""
+    parts = re.fullmatch(r"(?P<column>.+?)(?P<operator>!=|==?)(?P<value>.*)", rule)
+    if not parts:
+        raise InputError(f"--where takes COLUMN=VALUE or COLUMN!=VALUE, not {rule!r}.")
+    column = source.chosen(parts["column"], "where")
+    value = cells.plain(parts["value"])
+    same_text = (column == value).to_numpy()
+    same_number = source.numbers(column.name) == cells.number(value)
+    matches = same_text | same_number
+    if not matches.any():
+        raise InputError(
+            f"--where {rule}: no row of {source.names[0]} has {value!r} in {column.name!r}. "
+            f"Its values are: {cells.listed(column.cat.categories)}."
+        )
+    return column.name, parts["operator"] != "!=", matches
+
+
+def _labels(source: Source, role: str, is_trial: np.ndarray, options: Options) -> pd.Series:
     """Return the column with this role, or "1" throughout. A trial's label may not be missing."""
     wanted = getattr(options, role)
     if wanted in ("", NONE):
-        return pd.Series(pd.Categorical.from_codes(np.zeros(len(required), int), ["1"]))
+        return pd.Series(pd.Categorical.from_codes(np.zeros(len(is_trial), int), ["1"]))
     column = source.chosen(wanted, role)
     empty = column.isin(cells.MISSING if options.missing == "auto" else [""])
-    for row in np.flatnonzero(empty & required):
+    unlabelled = np.flatnonzero(empty & is_trial)
+    if len(unlabelled):
+        row = unlabelled[0]
+        mark = column[row]
+        hint = " If that is a name, --set task.missing=empty." if mark else ""
         raise source.error(
             row,
-            f"it has a token, but {column.name!r} (--{role}) is {column[row] or 'empty'}. Fill it "
-            f"in, or if such rows are no trials, give --where '{column.name}!={column[row]}'."
-            + (" If that is a name, --set task.missing=empty." if column[row] else ""),
+            f"it has a token, but {column.name!r} (--{role}) is {mark or 'empty'}. Fill it "
+            f"in, or if such rows are no trials, give --where '{column.name}!={mark}'.{hint}",
         )
     return column.mask(empty)
 
 
-def _ask_participant(source: Source, trials: np.ndarray) -> None:
+def _refuse_several_people(source: Source, is_trial: np.ndarray) -> None:
     """Refuse to read several people's rows, or several unnamed files, as one person's."""
-    one_person = len(np.unique(source.file[trials])) == 1
-    for name in cells.usual("participant", source.rows.columns.drop(source.token_column)):
-        people = source.values(name)[trials]
+    one_person = len(np.unique(source.file[is_trial])) == 1
+    for name in cells.usual("participant", source.other_columns):
+        people = source.values(name)[is_trial]
         named = people[people != ""]
         if 1 < named.nunique() < len(named):  # a column that never repeats numbers the rows
+            second_person_row = named.index[(named != named.iloc[0]).argmax()]
             raise source.error(
-                named.index[(named != named.iloc[0]).argmax()],
+                second_person_row,
                 f"{name!r} has {named.nunique():,} values. If they are participants, give "
                 f"--participant {name}. To read all as one, give --participant none.",
             )
-        one_person |= named.nunique() == 1 and len(named) == len(people)
+        if named.nunique() == 1 and len(named) == len(people):
+            one_person = True
     if not one_person:
-        file = "file_in_name" if "file_in_name" in source.rows else "file"
+        file_column = "file_in_name" if "file_in_name" in source.rows else "file"
         raise InputError(
             f"Whose are these {len(source.names)} files, such as {source.names[0]}? If all are "
             "one participant's, give --participant none. If each participant has one, give "
-            f"--participant {file}. Otherwise name them like sub-01_ses-1.csv, and give "
+            f"--participant {file_column}. Otherwise name them like sub-01_ses-1.csv, and give "
             "--participant sub --session ses."
         )
 
@@ -152,47 +180,54 @@ def _check_sessions(
     source: Source, rows: pd.DataFrame, labels: pd.Series, report: list[str]
 ) -> None:
     """Refuse sessions that are interleaved, or whose order only the alphabet gives."""
-    firsts = rows[changes(rows[["subject", "session"]])]
-    firsts = firsts.assign(label=labels[firsts.index].astype(str))
-    for row, label in firsts.label[firsts.duplicated(["subject", "session"])].items():
+    sessions = rows[changes(rows[["subject", "session"]])]  # the first row of each
+    sessions = sessions.assign(label=labels[sessions.index].astype(str))
+    repeated = sessions.label[sessions.duplicated(["subject", "session"])]
+    if not repeated.empty:
         raise source.error(
-            row,
-            f"session {label!r} (--session) starts a second time. Put the rows in the order in "
-            "which they were seen, remove any copy of them, or give a --participant that differs "
-            "for each person.",
+            repeated.index[0],
+            f"session {repeated.iloc[0]!r} (--session) starts a second time. Put the rows in the "
+            "order in which they were seen, remove any copy of them, or give a --participant that "
+            "differs for each person.",
         )
+
     # Sorting names puts day2 after day1, but also post before pre.
-    firsts["word"] = firsts.label.str.replace(r"\d+", "", regex=True)
-    firsts["argument"] = source.argument[firsts.file]
-    by_name = ~changes(firsts[["subject", "argument"]]) & changes(firsts[["file"]])
-    for row, label in firsts.label[by_name & changes(firsts[["word"]])].items():
+    sessions["word"] = sessions.label.str.replace(r"\d+", "", regex=True)
+    sessions["argument"] = source.argument[sessions.file]
+    sorted_by_name = ~changes(sessions[["subject", "argument"]]) & changes(sessions[["file"]])
+    unordered = sessions.label[sorted_by_name & changes(sessions[["word"]])]
+    if not unordered.empty:
         raise source.error(
-            row,
-            f"the names of the files do not say when session {label!r} came. Give a --file for "
-            "each session, in order, as in --file 'study/**/*pre*' --file 'study/**/*post*'.",
+            unordered.index[0],
+            f"the names of the files do not say when session {unordered.iloc[0]!r} came. Give a "
+            "--file for each session, in order, as in "
+            "--file 'study/**/*pre*' --file 'study/**/*post*'.",
         )
-    for order, count in Counter(firsts.groupby("subject").label.agg(cells.listed)).most_common(10):
+
+    orders = Counter(sessions.groupby("subject").label.agg(cells.listed))
+    for order, count in orders.most_common(10):
         report.append(f"Sessions, in this order, for {count:,} of the participants: {order}.")
 
 
-def _first_rows(rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _split_first_rows(rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Split each trial's first row with a token from the rest. Numbers may start again."""
     rows = rows.assign(number=changes(rows[["block", "trial"]]).cumsum())
+    # False sorts before True, so this finds the first row that is not absent.
     rows["first"] = rows.groupby("number").absent.transform("idxmin")
-    first = rows["first"] == rows.index
-    return rows[first], rows[~first & ~rows.absent]
+    is_first = rows["first"] == rows.index
+    return rows[is_first], rows[~is_first & ~rows.absent]
 
 
-def _ask_trial(source: Source, rows: pd.DataFrame, options: Options) -> None:
+def _refuse_repeated_trial_numbers(source: Source, rows: pd.DataFrame, options: Options) -> None:
     """Refuse to read rows with one trial number as several trials."""
-    for name in cells.usual("trial", source.rows.columns.drop(source.token_column)):
+    for name in cells.usual("trial", source.other_columns):
         numbers = source.numbers(name)[rows.index]
-        again = ~changes(rows[["block"]].assign(trial=numbers))
+        repeats = ~changes(rows[["block"]].assign(trial=numbers))
         # Where a trial is an episode, its number stands on each of its rows.
-        numbers_episodes = options.episodic and again.mean() >= 0.5
-        if again.any() and len(np.unique(numbers)) > 1 and not numbers_episodes:
+        counts_episodes = options.episodic and repeats.mean() >= 0.5
+        if repeats.any() and len(np.unique(numbers)) > 1 and not counts_episodes:
             raise source.error(
-                rows.index[again.argmax()],
-                f"{again.sum():,} rows have the same {name!r} as the row before. If only the first "
-                f"row of a trial counts, give --trial {name}. If all do, give --trial none.",
+                rows.index[repeats.argmax()],
+                f"{repeats.sum():,} rows have the same {name!r} as the row before. If only the "
+                f"first row of a trial counts, give --trial {name}. If all do, give --trial none.",
             )

@@ -19,7 +19,7 @@ def check_times(selection: Selection, trials: pd.DataFrame) -> Iterator[Doubt]:
     written = selection.source.chosen(selection.options.rt, "rt")
     name = f"{written.name!r} (--rt)"
     timed = trials[trials.asked & trials.rt.notna()]
-    for row in _running(timed):
+    for row in _running_clock_rows(timed):
         yield Doubt(
             row,
             f"{name} nearly always moves one way from row to row. If it is a running clock, give "
@@ -29,20 +29,21 @@ def check_times(selection: Selection, trials: pd.DataFrame) -> Iterator[Doubt]:
     if len(timed) >= FEW and timed.rt.nunique() > 1 and timed.rt.isin(range(10)).all():
         yield Doubt(timed.index[0], f"{name} has only the digits 0 to 9. Is it the right column?")
     used = timed[timed.correct]
-    for row in _in_another_unit(used):
+    for row in _other_unit_rows(used):
         yield Doubt(
             row,
             f"{name} is {written[row]} here, and as far from the usual {used.rt.median():g} in "
             "many rows. Save all times in one unit.",
         )
-    marked = written[used.index].astype(str).str.fullmatch(r"[1-9]\d?[.,]\d{3}")
-    for row in used.index[marked & (used.rt < used.rt[~marked].median() / 30)]:
+    like_thousands = written[used.index].astype(str).str.fullmatch(r"[1-9]\d?[.,]\d{3}")
+    far_below_others = used.rt < used.rt[~like_thousands].median() / 30
+    for row in used.index[like_thousands & far_below_others]:
         yield Doubt(
             row,
             f"{written[row]!r} in {name} is far below the other times, unless its mark separates "
             "thousands. Save all times in one unit, without such marks.",
         )
-    for row in _codes(used):
+    for row in _no_response_code_rows(used):
         yield Doubt(
             row,
             f"{name} is at or very near {written[row]} far more often than near any time beside "
@@ -51,7 +52,7 @@ def check_times(selection: Selection, trials: pd.DataFrame) -> Iterator[Doubt]:
         )
 
 
-def _running(trials: pd.DataFrame) -> Iterator[int]:
+def _running_clock_rows(trials: pd.DataFrame) -> Iterator[int]:
     """Yield the rows of sessions and blocks in which nearly every step has the same sign."""
     signs = np.sign(trials.groupby("block").rt.diff()).replace(0, np.nan)
     for level in ("session", "block"):
@@ -60,39 +61,41 @@ def _running(trials: pd.DataFrame) -> Iterator[int]:
         yield from trials.index[steady]
 
 
-def _in_another_unit(trials: pd.DataFrame) -> Iterator[int]:
-    """Yield the rows of blocks that are on another scale, and times scattered far off."""
+def _other_unit_rows(trials: pd.DataFrame) -> Iterator[int]:
+    """Yield the rows of times scattered far off, and of blocks that are on another scale."""
     usual = trials.rt.quantile(0.5, interpolation="lower")
     far = np.abs(np.log(trials.rt / usual)) > np.log(OTHER_UNIT)
     # A few anticipations are as far off, and a code has one value. Under 1% are trimmed anyway.
     varied = trials.rt[far].groupby(trials.subject).transform("nunique") >= 5
     common = far.groupby(trials.subject).transform("mean") > 0.01
     yield from varied.index[varied & common[varied.index]]
+
     blocks = trials.groupby("block").rt
-    medians = blocks.transform("median")[blocks.transform("nunique") >= 10]
-    fastest = medians.groupby(trials.subject).transform("min")
-    yield from medians.index[medians > OTHER_BLOCK * fastest]
+    block_median = blocks.transform("median")[blocks.transform("nunique") >= 10]
+    fastest_median = block_median.groupby(trials.subject).transform("min")
+    yield from block_median.index[block_median > OTHER_BLOCK * fastest_median]
 
 
-def _codes(trials: pd.DataFrame) -> Iterator[int]:
+def _no_response_code_rows(trials: pd.DataFrame) -> Iterator[int]:
     """Yield a row for each extreme time that is far commoner than those on the way to it."""
     if trials.rt.nunique() < FEW:
         return
-    size = trials.groupby("subject").rt.transform("size")
-    common = trials.groupby(["subject", "rt"]).rt.transform("size") > np.maximum(0.015 * size, 2)
-    for sign in (1, -1):  # the slow end, and then the fast one
-        logs = sign * np.log(trials.rt)
-        extreme = logs > logs.quantile(0.1) + np.log(2 if sign == 1 else 4)
+    subject_trials = trials.groupby("subject").rt.transform("size")
+    equal_times = trials.groupby(["subject", "rt"]).rt.transform("size")
+    common = equal_times > np.maximum(0.015 * subject_trials, 2)
+    # The slow end, and then the fast one. The sign makes the extreme times the highest.
+    for sign, extreme_factor in ((1, 2), (-1, 4)):
+        log_times = sign * np.log(trials.rt)
+        extreme = log_times > log_times.quantile(0.1) + np.log(extreme_factor)
         # A deadline is logged with some jitter, and so has no one common value.
-        candidates = logs[
-            extreme & (common | (logs == logs.quantile(0.99, interpolation="higher")))
-        ]
-        values, counts = np.unique(logs, return_counts=True)
+        at_top = log_times == log_times.quantile(0.99, interpolation="higher")
+        candidates = log_times[extreme & (common | at_top)]
+        values, counts = np.unique(log_times, return_counts=True)
         for row, value in candidates.drop_duplicates().items():
-            before = counts[(values > value - 0.3) & (values < value - 0.01)]
-            exact = counts[values == value].item()
-            about = counts[np.abs(values - value) <= 0.01].sum()
-            spike = exact >= 5 * before.max(initial=1)
-            lump = about > 2 * before.sum() and (about >= 5 or exact >= 3)
-            if (spike or lump) and (common[row] or about > 0.015 * len(logs)):
+            counts_below = counts[(values > value - 0.3) & (values < value - 0.01)]
+            exact_count = counts[values == value].item()
+            near_count = counts[np.abs(values - value) <= 0.01].sum()
+            spike = exact_count >= 5 * counts_below.max(initial=1)
+            lump = near_count > 2 * counts_below.sum() and (near_count >= 5 or exact_count >= 3)
+            if (spike or lump) and (common[row] or near_count > 0.015 * len(log_times)):
                 yield row

@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from scaffold.core.schedule import Array, Schedule, Trials
+from scaffold.core.schedule import Array, Schedule, Trials, Wake
 from scaffold.core.settings.section import setting
 from scaffold.core.task import mean
 from scaffold.tasks.paradigms import (
@@ -34,23 +34,29 @@ class Barascud(StructureTask):
     run: int = setting(3, "Tones predicted in a row that count as a detection", ge=1, le=20)
 
     def schedule(self, rng: np.random.Generator) -> Schedule:
-        before, after, test = rng.spawn(3)
-        known = {length: draw_cycle(rng, length) for length in CYCLE_REPEATS}
+        training_rng, retest_rng, test_rng = rng.spawn(3)
+        lengths = list(CYCLE_REPEATS)
+        cycles = {length: draw_cycle(rng, length) for length in lengths}
 
         def familiar(rng: np.random.Generator, repeats: int = 1) -> Round:
-            return [(n, barascud_trial(rng, known[n])) for n in [*known] * repeats]
+            return [(length, barascud_trial(rng, cycles[length])) for length in lengths * repeats]
 
         def new(rng: np.random.Generator, repeats: int = 1) -> Round:
-            return [(n, barascud_trial(rng, draw_cycle(rng, n))) for n in [*known] * repeats]
+            return [
+                (length, barascud_trial(rng, draw_cycle(rng, length)))
+                for length in lengths * repeats
+            ]
 
-        return self._schedule(
-            self._wake(before, [familiar(before) + new(before) for _ in range(self.training)]),
-            self._wake(after, [familiar(after) + new(after) for _ in range(self.retest)]),
-            [
-                self._probe("familiar", familiar(test, self.tests)),
-                self._probe("new", new(test, self.tests)),
-            ],
-        )
+        def exposure(rng: np.random.Generator, rounds: int) -> Wake:
+            return self._wake(rng, [familiar(rng) + new(rng) for _ in range(rounds)])
+
+        training = exposure(training_rng, self.training)
+        retest = exposure(retest_rng, self.retest)
+        probes = [
+            self._probe("familiar", familiar(test_rng, self.tests)),
+            self._probe("new", new(test_rng, self.tests)),
+        ]
+        return self._schedule(training, retest, probes)
 
     def measure(self, trials: Trials, probes: Mapping[str, Trials]) -> dict[str, float]:
         measures = super().measure(trials, probes)
@@ -61,16 +67,20 @@ class Barascud(StructureTask):
                 median = float(np.median(delays))
                 measures[f"delay_{material}_{length}"] = median if median < np.inf else np.nan
                 measures[f"detected_{material}_{length}"] = mean(delays < np.inf)
-        openings = [self._delays(probes["new"], n, Stretch.OPENING) for n in CYCLE_REPEATS]
-        return measures | {"false_alarms": mean(np.concatenate(openings) < np.inf)}
+        # The opening is random, so a detection in it is a false alarm.
+        openings = [
+            self._delays(probes["new"], length, Stretch.OPENING) for length in CYCLE_REPEATS
+        ]
+        measures["false_alarms"] = mean(np.concatenate(openings) < np.inf)
+        return measures
 
     def _delays(self, trials: Trials, length: int, stretch: Stretch) -> Array:
-        """For each trial, the tones from the stretch's onset to a detection in it."""
+        """Count, for each trial, the tones from the stretch's onset to a detection in it."""
         chosen = (trials["variant"] == length) & (trials["stretch"] == stretch)
         return first_run(trials["correct"][chosen].reshape(self.tests, -1), self.run)
 
 
 def first_run(correct: Array, run: int) -> Array:
-    """How far into each row the first `run` hits in a row end; infinity if there are none."""
-    met: Array = sliding_window_view(correct, run, axis=1).min(axis=2)
-    return np.where(met.any(axis=1), met.argmax(axis=1) + run, np.inf)
+    """Return how far into each row the first `run` consecutive hits end, or else infinity."""
+    all_hits: Array = sliding_window_view(correct, run, axis=1).min(axis=2)
+    return np.where(all_hits.any(axis=1), all_hits.argmax(axis=1) + run, np.inf)

@@ -34,39 +34,50 @@ class Mirrored(Chained, Task):
         return 3
 
     def episodes(self) -> Array:
-        """Every possible episode, all equally likely."""
+        """Return every possible episode, one a row. All are equally likely."""
         raise NotImplementedError
 
     def schedule(self, rng: np.random.Generator) -> Schedule:
         episodes = self.episodes()
-        mirror = episodes[:, -self.half :] @ len(self.tokens) ** np.arange(self.half)
-        held = np.isin(mirror, rng.permutation(len(self.tokens) ** self.half)[: self.held_out])
+        held_out = self._draw_held_out(rng, episodes)
         probes: list[Phase] = []
         if self.held_out:
-            cues = np.resize(rng.permutation(np.flatnonzero(held)), COMPLETION_CUES)
-            probes = [Probe("held-out", episodes[cues], cue=episodes.shape[1] - self.half)]
+            cued = np.resize(rng.permutation(np.flatnonzero(held_out)), COMPLETION_CUES)
+            probes = [Probe("held-out", episodes[cued], cue=episodes.shape[1] - self.half)]
         draws = rng.random(self.total)
 
         def wake(trials: slice) -> list[Phase]:
-            pool = np.flatnonzero(~held) if trials.start == 0 else np.arange(len(episodes))
+            first_day = trials.start == 0
+            pool = np.flatnonzero(~held_out) if first_day else np.arange(len(episodes))
             chosen = pool[(draws[trials] * len(pool)).astype(int)]
-            return [Wake(episodes[chosen], {"held_out": held[chosen]}), *probes]
+            return [Wake(episodes[chosen], {"held_out": held_out[chosen]}), *probes]
 
         return Schedule(self.tokens, self.phases(wake), self.cue)
+
+    def _draw_held_out(self, rng: np.random.Generator, episodes: Array) -> Array:
+        """Choose the mirrors to hold out, and mark the episodes that end in one of them."""
+        base = len(self.tokens)
+        # A mirror's number is its second half, read as the digits of a number in this base.
+        place_values = base ** np.arange(self.half)
+        mirror_numbers = episodes[:, -self.half :] @ place_values
+        chosen = rng.permutation(base**self.half)[: self.held_out]
+        return np.isin(mirror_numbers, chosen)
 
     def measure(self, trials: Trials, probes: Mapping[str, Trials]) -> dict[str, float]:
         measures = super().measure(trials, probes)
         if "completion" in trials:
-            # Without held-out mirrors there is nothing to measure it on.
-            none = {"completion": np.empty((0, self.half))}
-            completed = probes.get("held-out", none)["completion"][:, -self.half :]
+            if "held-out" in probes:
+                completed = probes["held-out"]["completion"][:, -self.half :]
+            else:  # without held-out mirrors there is nothing to measure it on
+                completed = np.empty((0, self.half))
             measures["completion"] = mean(completed.ravel())
             for index, column in enumerate(completed.T):
-                measures[f"completion_lag_{2 * index + 1}"] = mean(column)
+                lag = 2 * index + 1  # how far back the item is that this one mirrors
+                measures[f"completion_lag_{lag}"] = mean(column)
         return measures
 
     @model_validator(mode="after")
-    def _leaves_mirrors(self) -> Self:
+    def _check_number_of_mirrors(self) -> Self:
         mirrors = len(self.tokens) ** self.half
         if mirrors > MAX_MIRRORS:
             raise ValueError(
@@ -89,21 +100,24 @@ class Mirror(Mirrored):
 
     @property
     def tokens(self) -> list[str]:
-        return super().tokens if self.alphabet == 3 else [str(n + 1) for n in range(self.alphabet)]
+        if self.alphabet == len(DIGITS):
+            return super().tokens
+        return [str(n + 1) for n in range(self.alphabet)]
 
     @property
     def half(self) -> int:
         return self.length // 2
 
     def episodes(self) -> Array:
-        first = np.indices([self.alphabet] * self.half, np.int16).reshape(self.half, -1).T
-        return np.hstack([first, first[:, ::-1]])
+        first_halves = np.indices([self.alphabet] * self.half, np.int16).reshape(self.half, -1).T
+        return np.hstack([first_halves, first_halves[:, ::-1]])
 
     def schedule(self, rng: np.random.Generator) -> Schedule:
-        return Mirrored.schedule(self.model_copy(update={"cue": self.cue or self.length - 1}), rng)
+        cue = self.cue or self.length - 1
+        return Mirrored.schedule(self.model_copy(update={"cue": cue}), rng)
 
     @model_validator(mode="after")
-    def _hides_the_answer(self) -> Self:
+    def _check_cue_hides_answer(self) -> Self:
         if self.cue >= self.length:
             raise ValueError(f"task.cue = {self.cue} must be below task.length = {self.length}")
         return self
@@ -121,7 +135,7 @@ class NumberReduction(Mirrored):
 
 
 def reduce_digits(digits: Array) -> Array:
-    """The responses to each row of digits, coded 0 to 2."""
+    """Return the responses to each row of digits. Both are coded 0 to 2."""
     responses = [digits[:, 0]]
     for digit in digits.T[1:]:
         # Modulo 3 this gives the same digit for two equal ones, and otherwise the third.
@@ -131,5 +145,9 @@ def reduce_digits(digits: Array) -> Array:
 
 @cache
 def mirrored_responses() -> Array:
-    responses = reduce_digits(np.array(list(product(range(3), repeat=8))))
-    return responses[(responses[:, 1:4] == responses[:, :3:-1]).all(axis=1)]
+    """Return the responses to every string of eight digits that gives A B C D D C B."""
+    strings = np.array(list(product(range(3), repeat=8)))
+    responses = reduce_digits(strings)
+    last_three_reversed = responses[:, :3:-1]
+    is_mirrored = (responses[:, 1:4] == last_three_reversed).all(axis=1)
+    return responses[is_mirrored]

@@ -45,18 +45,19 @@ class NrtHuman(Task):
     retest: int = setting(300, "Strings after sleep", paper=True, ge=1, le=MAX_TRIALS)
 
     def schedule(self, rng: np.random.Generator) -> Schedule:
-        before, after = rng.spawn(2)
-        training = before.choice(mirrored_responses(), self.training)
+        training_rng, retest_rng = rng.spawn(2)
+        training = training_rng.choice(mirrored_responses(), self.training)
+        retest = retest_rng.choice(mirrored_responses(), self.retest)
         phases: list[Phase] = [Wake(training)] if self.training else []
-        phases += [Sleep(), Wake(after.choice(mirrored_responses(), self.retest), name="retest")]
+        phases += [Sleep(), Wake(retest, name="retest")]
         return Schedule(DIGITS, phases, cue=RESPONSES - 1, guesses=GUESSES)
 
     def measure(self, trials: Trials, probes: Mapping[str, Trials]) -> dict[str, float]:
-        met = self._insights(trials)
+        trial_by_cue = self._insights(trials)
         return super().measure(trials, probes) | {
-            "trials_to_criterion": min(met.values(), default=np.nan),
-            "insight": bool(met),
-            "responses_needed": min(met, default=RESPONSES),
+            "trials_to_criterion": min(trial_by_cue.values(), default=np.nan),
+            "insight": bool(trial_by_cue),
+            "responses_needed": min(trial_by_cue, default=RESPONSES),
             "early_solver": False,
         }
 
@@ -64,7 +65,14 @@ class NrtHuman(Task):
         return {"early_solver": any(self._insights(trials) for trials in phases[:-1])}
 
     def _insights(self, trials: Trials) -> dict[int, float]:
-        """For each point at which the silent guess meets the criterion: the trial when it does."""
-        right = {cue: trials[f"guess_{cue}"] == trials["target"] for cue in GUESSES}
-        when = {cue: self._trials_to_criterion({"correct": right[cue]}) for cue in GUESSES}
-        return {cue: trial for cue, trial in when.items() if not np.isnan(trial)}
+        """Find the trial at which the silent guess after each cue length meets the criterion.
+
+        A cue length is a number of responses. Those whose guess never meets it are left out.
+        """
+        trial_by_cue = {}
+        for cue in GUESSES:
+            correct = trials[f"guess_{cue}"] == trials["target"]
+            trial = self._trials_to_criterion({"correct": correct})
+            if not np.isnan(trial):
+                trial_by_cue[cue] = trial
+        return trial_by_cue

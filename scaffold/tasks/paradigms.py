@@ -53,7 +53,8 @@ COMPLEXITY = {  # length in their language of thought; the other three patterns 
     "Complex": 28,
 }
 # People's d′ for a deviant sound, as a line against complexity.
-HUMAN_INTERCEPT, HUMAN_SLOPE = 3.39, -0.092
+HUMAN_INTERCEPT = 3.39
+HUMAN_SLOPE = -0.092
 
 
 class Stretch(IntEnum):
@@ -75,46 +76,55 @@ class Trial:
 
 
 def syllables(word: str) -> list[str]:
+    """Split a word into its syllables, which have two letters each."""
     return [word[start : start + 2] for start in range(0, len(word), 2)]
 
 
 def word_order(rng: np.random.Generator, words: int, repeats: int) -> Array:
-    """Each of three or more words `repeats` times, in random order and never twice running."""
-    left = np.full(words, repeats)
+    """Draw an order in which each word comes `repeats` times, and never twice running.
+
+    There must be three or more words.
+    """
+    remaining = np.full(words, repeats)
     order: list[int] = []
-    while left.any():
-        allowed = left.copy()
-        allowed[order[-1:]] = 0
+    while remaining.any():
+        weights = remaining.copy()
+        if order:
+            weights[order[-1]] = 0
         # A word that fills more than half of what is left must come now, or it will meet itself.
-        if 2 * allowed.max() > left.sum():
-            allowed[allowed < allowed.max()] = 0
-        order.append(rng.choice(words, p=allowed / allowed.sum()))
-        left[order[-1]] -= 1
+        if 2 * weights.max() > remaining.sum():
+            weights[weights < weights.max()] = 0
+        word = rng.choice(words, p=weights / weights.sum())
+        order.append(word)
+        remaining[word] -= 1
     return np.array(order)
 
 
 def saffran_trial(
     rng: np.random.Generator, words: Sequence[str] = NON_WORD_LANGUAGE, repeats: int = 6
 ) -> Trial:
-    """The words' syllables shuffled, each word `repeats` times, then the syllables shuffled."""
+    """Draw a trial: the syllables shuffled, each word `repeats` times, then shuffled again."""
     spoken = np.array([syllables(word) for word in words])
     order = word_order(rng, len(words), repeats)
-    earlier = (order[:, None] == np.arange(len(words))).cumsum(0)[np.arange(len(order)), order] - 1
-    opening, closing = rng.permutation(spoken.ravel()), rng.permutation(spoken.ravel())
-    return _frame(opening, spoken[order], closing, earlier)
+    plays_so_far = (order[:, None] == np.arange(len(words))).cumsum(axis=0)  # (play, word)
+    earlier_plays = plays_so_far[np.arange(len(order)), order] - 1
+    opening = rng.permutation(spoken.ravel())
+    closing = rng.permutation(spoken.ravel())
+    return _frame(opening, spoken[order], closing, earlier_plays)
 
 
 def draw_cycle(rng: np.random.Generator, length: int) -> Array:
-    """That many different tones."""
+    """Draw a cycle of `length` different tones."""
     return rng.choice(list(TONES), length, replace=False)
 
 
 def barascud_trial(
     rng: np.random.Generator, cycle: Sequence[str] | Array, repeats: int | None = None
 ) -> Trial:
-    """The twenty tones in random order, the cycle over and over, then its tones shuffled."""
+    """Draw a trial: all twenty tones shuffled, the cycle over and over, then its tones shuffled."""
     repeats = repeats or CYCLE_REPEATS.get(len(cycle), 3)
-    opening, closing = rng.permutation(list(TONES)), rng.permutation(cycle)
+    opening = rng.permutation(list(TONES))
+    closing = rng.permutation(cycle)
     return _frame(opening, np.tile(cycle, (repeats, 1)), closing, np.arange(repeats))
 
 
@@ -124,22 +134,24 @@ def alroumi_trial(
     pair: Sequence[str] | Array = tuple(PATTERN_SOUNDS),
     repeats: int = 3,
 ) -> Trial:
-    """Sixteen random tones, the named pattern played on `pair`, then the pair at random."""
+    """Draw a trial: sixteen random tones, the named pattern on `pair`, then the pair at random."""
     played = np.array([pair["AB".index(letter)] for letter in PATTERNS[pattern]])
-    opening, closing = rng.choice(list(TONES), len(played)), rng.choice(pair, len(played))
+    opening = rng.choice(list(TONES), len(played))
+    closing = rng.choice(pair, len(played))
     return _frame(opening, np.tile(played, (repeats, 1)), closing, np.arange(repeats))
 
 
 def _frame(opening: Array, units: Array, closing: Array, repeat: Array) -> Trial:
-    """Put the units, one a row, between the two random stretches."""
+    """Put the words, cycles or patterns, one a row of `units`, between the two random stretches."""
     count, length = units.shape
 
-    def regular(values: Array) -> Array:
+    def padded(values: Array) -> Array:
+        """Extend a label of the regular stretch to the whole trial, with -1 outside of it."""
         return np.pad(values, (len(opening), len(closing)), constant_values=-1).astype(np.int16)
 
     return Trial(
         tokens=np.concatenate([opening, units.ravel(), closing]),
         stretch=np.repeat(list(Stretch), [len(opening), units.size, len(closing)]).astype(np.int8),
-        repeat=regular(np.repeat(repeat, length)),
-        position=regular(np.tile(np.arange(length), count)),
+        repeat=padded(np.repeat(repeat, length)),
+        position=padded(np.tile(np.arange(length), count)),
     )

@@ -31,18 +31,19 @@ class Comparison(NamedTuple):
 def add_comparison(phases: Sequence[Trials]) -> dict[str, float]:
     """Return one participant's two scores, and add the learner's expected times to each phase."""
     surprise = np.concatenate([phase["surprise"] for phase in phases]).astype(float)
-    found = compare(as_table(phases), np.exp2(-surprise))
-    ends = np.cumsum([len(phase["rt"]) for phase in phases])
-    for phase, times in zip(phases, np.split(found.predicted[0], ends[:-1]), strict=True):
+    comparison = compare(as_table(phases), probability=np.exp2(-surprise))
+    phase_ends = np.cumsum([len(phase["rt"]) for phase in phases])
+    times_by_phase = np.split(comparison.predicted[0], phase_ends[:-1])
+    for phase, times in zip(phases, times_by_phase, strict=True):
         phase["predicted_rt"] = times
-    return {"baseline_r2": found.baseline_r2, "added_r2": found.added_r2[0]}
+    return {"baseline_r2": comparison.baseline_r2, "added_r2": comparison.added_r2[0]}
 
 
 def as_table(phases: Sequence[Trials]) -> pd.DataFrame:
     """Join a participant's phases into the table that `compare` takes."""
     names = ("target", "no_error", "session", "block", "rt")
-    table = pd.DataFrame({name: np.concatenate([p[name] for p in phases]) for name in names})
-    return table.rename(columns={"target": "item", "no_error": "correct"})
+    columns = {name: np.concatenate([phase[name] for phase in phases]) for name in names}
+    return pd.DataFrame(columns).rename(columns={"target": "item", "no_error": "correct"})
 
 
 def compare(trials: pd.DataFrame, probability: np.ndarray) -> Comparison:
@@ -65,12 +66,13 @@ def compare(trials: pd.DataFrame, probability: np.ndarray) -> Comparison:
     if not why_no_score(trials):
         used = _usable(trials)
         observed = np.log(trials.rt.to_numpy(float)[used])
-        given = np.isfinite(probability[:, used]).all(axis=1)
-        models = probability[given][:, used].T
+        complete = np.isfinite(probability[:, used]).all(axis=1)
+        models = probability[complete][:, used].T
         fold = folds(trials.session.to_numpy()[used])
-        fitted = _held_out(observed, _baseline(trials)[used], models, fold).T
-        scores[np.r_[True, given]] = 1 - ((fitted - observed) ** 2).mean(1) / observed.var()
-        times[np.ix_(np.r_[True, given], used)] = np.exp(fitted)
+        fitted = _cross_validate(observed, _baseline(trials)[used], models, fold).T
+        scored = np.r_[True, complete]  # the baseline always is
+        scores[scored] = 1 - ((fitted - observed) ** 2).mean(axis=1) / observed.var()
+        times[np.ix_(scored, used)] = np.exp(fitted)
     return Comparison(float(scores[0]), scores[1:] - scores[0], times[1:])
 
 
@@ -90,15 +92,17 @@ def folds(session: np.ndarray) -> np.ndarray:
     Whole blocks will not do: the speeding-up of the first would have to be extrapolated from the
     later ones, and any model that rises with practice would be credited with mending that.
     """
-    within = pd.Series(session).groupby(session)
+    by_session = pd.Series(session).groupby(session)
     longest = np.clip(len(session) // STRETCHES, 1, STRETCH_TRIALS)
-    length = np.clip(within.transform("size") // FOLDS, 1, longest)
-    stretch = (within.cumcount() % length == 0).cumsum().to_numpy() - 1
+    length = np.clip(by_session.transform("size") // FOLDS, 1, longest)
+    starts_stretch = by_session.cumcount() % length == 0
+    stretch = starts_stretch.cumsum().to_numpy() - 1
     # Each round begins one fold later, so that no fold keeps step with a repeating sequence.
     return (stretch + stretch // FOLDS) % FOLDS
 
 
 def _usable(trials: pd.DataFrame) -> np.ndarray:
+    """Mark the correct trials with a time from the 1st to the 99th percentile."""
     rt = trials.rt.to_numpy(float)
     timed = trials.correct.to_numpy(bool) & np.isfinite(rt) & (rt > 0)
     if not timed.any():
@@ -108,45 +112,64 @@ def _usable(trials: pd.DataFrame) -> np.ndarray:
 
 
 def _baseline(trials: pd.DataFrame) -> np.ndarray:
-    """What explains times without any learning of the sequence: (trial, term)."""
-    item, number = trials["item"], np.arange(1, len(trials) + 1)
+    """Return the terms that explain times without any learning of the sequence: (trial, term)."""
+    item = trials["item"]
+    number = np.arange(1, len(trials) + 1)
+    after_error = ~trials.correct.astype(bool).shift(fill_value=True)
+    starts_block = (trials.block.diff() != 0) | (trials.session.diff() != 0)
     terms = [
         pd.get_dummies(item),
         pd.get_dummies(trials.session),
         number / len(trials),
         np.log(number),
-        ~trials.correct.astype(bool).shift(fill_value=True),
-        _block_starts(trials),
+        after_error,
+        starts_block,
         item == item.shift(1),
         item == item.shift(2),
     ]
     return np.column_stack(terms).astype(float)
 
 
-def _block_starts(trials: pd.DataFrame) -> np.ndarray:
-    return ((trials.block.diff() != 0) | (trials.session.diff() != 0)).to_numpy()
-
-
-def _held_out(
+def _cross_validate(
     observed: np.ndarray, baseline: np.ndarray, models: np.ndarray, fold: np.ndarray
 ) -> np.ndarray:
-    """Predictions from the baseline alone, and then with each model: (trial, 1 + model)."""
+    """Predict each fold from the others, by the baseline alone and then with each model.
+
+    One fit of the baseline serves every model: a model's coefficient is the slope between
+    what the baseline leaves of the times and of that model (Frisch, Waugh and Lovell).
+
+    Returns:
+        The predicted log times: (trial, 1 + model).
+    """
     targets = np.column_stack([observed, models])
     fitted = np.empty_like(targets)
-    for held in (fold == number for number in np.unique(fold)):
-        terms, mean = baseline - baseline[~held].mean(axis=0), targets[~held].mean(axis=0)
-        known = terms[~held]
-        # Terms may be redundant, or constant in these folds; the pseudo-inverse allows for that.
-        inverse = np.linalg.pinv(known.T @ known, rcond=1e-11, hermitian=True)
-        explained = mean + terms @ (inverse @ (known.T @ (targets[~held] - mean)))
-        # One fit of the baseline serves every model: a model's coefficient is the slope between
-        # what the baseline leaves of the times and of that model (Frisch, Waugh and Lovell).
-        left = targets - explained
-        spread = (left[~held, 1:] ** 2).sum(axis=0)
-        new = spread > 1e-14 * (models[~held] ** 2).sum(axis=0)
-        slope = np.where(new, left[~held, 0] @ left[~held, 1:], 0) / np.where(new, spread, 1)
+    for number in np.unique(fold):
+        test = fold == number
+        train = ~test
+        explained = _regress(targets, baseline, train)
+        residuals = targets - explained
+
+        spread = (residuals[train, 1:] ** 2).sum(axis=0)
+        # A model that the baseline explains, but for rounding, gets a slope of zero.
+        informative = spread > 1e-14 * (models[train] ** 2).sum(axis=0)
+        cross_products = residuals[train, 0] @ residuals[train, 1:]
+        slope = np.where(informative, cross_products, 0) / np.where(informative, spread, 1)
+
         # A slope fitted to a model that hardly varies says nothing about a value far outside.
-        low, high = left[~held].min(axis=0), left[~held].max(axis=0)
-        within = np.clip(left[held], 1.5 * low, 1.5 * high)
-        fitted[held] = explained[held, :1] + within * np.r_[0, slope]
+        low = residuals[train].min(axis=0)
+        high = residuals[train].max(axis=0)
+        clipped = np.clip(residuals[test], 1.5 * low, 1.5 * high)
+        # The first column is the baseline alone, so nothing is added to it.
+        fitted[test] = explained[test, :1] + clipped * np.r_[0, slope]
     return fitted
+
+
+def _regress(targets: np.ndarray, terms: np.ndarray, train: np.ndarray) -> np.ndarray:
+    """Fit each column of `targets` on the training trials, and predict it for all trials."""
+    centred = terms - terms[train].mean(axis=0)
+    intercept = targets[train].mean(axis=0)
+    design = centred[train]
+    # Terms may be redundant, or constant in these folds; the pseudo-inverse allows for that.
+    inverse = np.linalg.pinv(design.T @ design, rcond=1e-11, hermitian=True)
+    coefficients = inverse @ (design.T @ (targets[train] - intercept))
+    return intercept + centred @ coefficients

@@ -51,38 +51,37 @@ class Saffran(StructureTask):
     tests: int = setting(8, "Trials in each of the probes familiar and new", **ROUNDS)
 
     def schedule(self, rng: np.random.Generator) -> Schedule:
-        before, after, test = rng.spawn(3)
-        probes = [
-            self._word_test(test),
-            self._probe("familiar", [(0, saffran_trial(test, WORDS)) for _ in range(self.tests)]),
-            self._probe(
-                "new", [(0, saffran_trial(test, new_words(test))) for _ in range(self.tests)]
-            ),
-        ]
-        return self._schedule(
-            self._speech(before, self.training), self._speech(after, self.retest), probes
-        )
+        training_rng, retest_rng, test_rng = rng.spawn(3)
+        word_test = self._word_test(test_rng)
+        variant = 0  # there is only one kind of trial
+        familiar = [(variant, saffran_trial(test_rng, WORDS)) for _ in range(self.tests)]
+        new = [(variant, saffran_trial(test_rng, new_words(test_rng))) for _ in range(self.tests)]
+        probes = [word_test, self._probe("familiar", familiar), self._probe("new", new)]
+        training = self._speech(training_rng, self.training)
+        retest = self._speech(retest_rng, self.retest)
+        return self._schedule(training, retest, probes)
 
     def counted(self, trials: Trials) -> Array:
         return trials["position"] > 0
 
     def measure(self, trials: Trials, probes: Mapping[str, Trials]) -> dict[str, float]:
         test = probes["words"]
+        measures = super().measure(trials, probes)
         # Nothing comes before an item's first syllable, so it says nothing about the item.
-        return super().measure(trials, probes) | {
-            f"surprise_{kind.name.lower()}": mean(
-                test["surprise"][(test["kind"] == kind) & (test["position"] > 0)]
-            )
-            for kind in Kind
-        }
+        within_item = test["position"] > 0
+        for kind in Kind:
+            scored = (test["kind"] == kind) & within_item
+            measures[f"surprise_{kind.name.lower()}"] = mean(test["surprise"][scored])
+        return measures
 
     def _speech(self, rng: np.random.Generator, repeats: int) -> Wake:
+        """Draw a stream in which each word comes `repeats` times."""
         spoken = "".join(WORDS[word] for word in word_order(rng, len(WORDS), repeats))
         items = self._encode(syllables(spoken))
         return Wake(items, {"position": (np.arange(len(items)) % 3).astype(np.int8)})
 
     def _word_test(self, rng: np.random.Generator) -> Probe:
-        """Words, part-words and non-words, each heard on its own."""
+        """Make the probe of words, part-words and non-words, each heard on its own."""
         kinds = [list(WORDS), part_words(), list(rng.permutation(non_words()))]
         items = np.concatenate([np.resize(kind, TEST_ITEMS) for kind in kinds])
         labels = {
@@ -93,20 +92,22 @@ class Saffran(StructureTask):
 
 
 def part_words() -> list[str]:
-    """The last syllable of one word, then the first two of another."""
+    """List the part-words: the last syllable of one word, then the first two of another."""
     return [first[-2:] + second[:-2] for first, second in permutations(WORDS, 2)]
 
 
 @cache
 def non_words() -> list[str]:
-    """Three different syllables, of which none ever follows the one before it in the speech."""
-    heard = {pair for one, other in permutations(WORDS, 2) for pair in _pairs(one + other)}
-    items = ("".join(three) for three in permutations(SYLLABLES, 3))
-    return [item for item in items if heard.isdisjoint(_pairs(item))]
+    """List the non-words: three different syllables, with no transition that the speech has."""
+    heard: set[tuple[str, str]] = set()
+    for first, second in permutations(WORDS, 2):
+        heard |= _transitions(first + second)
+    items = ("".join(triplet) for triplet in permutations(SYLLABLES, 3))
+    return [item for item in items if heard.isdisjoint(_transitions(item))]
 
 
 def new_words(rng: np.random.Generator) -> list[str]:
-    """Another language on the same syllables, made of non-words."""
+    """Draw another language on the same syllables, made of non-words."""
     allowed = set(non_words())
     while True:
         words = ["".join(word) for word in rng.permutation(SYLLABLES).reshape(len(WORDS), -1)]
@@ -114,5 +115,6 @@ def new_words(rng: np.random.Generator) -> list[str]:
             return words
 
 
-def _pairs(spoken: str) -> set[tuple[str, str]]:
+def _transitions(spoken: str) -> set[tuple[str, str]]:
+    """Return the pairs of syllables that follow one another."""
     return set(pairwise(syllables(spoken)))

@@ -24,44 +24,54 @@ class Communities(StreamTask):
 
     @property
     def hub(self) -> int:
+        """The hub's token, which comes after those of all the rings."""
         return self.communities * self.members
 
     @property
     def tokens(self) -> list[str]:
         if self.hub < len(ascii_uppercase):
             return list(ascii_uppercase[: self.hub + 1])
-        rings = ascii_uppercase[: self.communities]
-        return [f"{ring}{n + 1}" for ring in rings for n in range(self.members)] + ["hub"]
+        names = []
+        for ring in ascii_uppercase[: self.communities]:
+            names += [f"{ring}{member + 1}" for member in range(self.members)]
+        return [*names, "hub"]
 
     def entries(self, environment: Literal["all", "source", "novel"]) -> Array:
-        """The tokens at which a visit may begin. The novel ones are the last of each ring."""
+        """Return the tokens at which a visit may begin. The novel ones are each ring's last."""
         tokens = np.arange(self.hub)
         novel = tokens % self.members == self.members - 1
         return {"all": tokens, "source": tokens[~novel], "novel": tokens[novel]}[environment]
 
     def ceiling(self, environment: Literal["all", "source", "novel"] = "all") -> float:
-        """The accuracy of a learner that knows the rule: only the entry is left to chance."""
+        """Return the accuracy of a learner that knows the rule, and has to guess only the entry."""
         return (self.members + 1 / len(self.entries(environment))) / (self.members + 1)
 
     def visits(self, entries: Array) -> Array:
-        """A row for each entry: the hub, then once round the entry's ring."""
+        """Return a row for each entry: the hub, then once round the entry's ring."""
         community, member = np.divmod(entries, self.members)
-        earlier = np.concatenate([[-1, -1], community])
-        last, before_last = earlier[1:-1] == community, earlier[:-2] == community
-        clockwise = last ^ before_last if self.rule == "xor" else ~(last & before_last)
+        history = np.concatenate([[-1, -1], community])  # -1 stands for no earlier visit
+        last_was_here = history[1:-1] == community
+        second_last_was_here = history[:-2] == community
+        if self.rule == "xor":
+            clockwise = last_was_here ^ second_last_was_here
+        else:
+            clockwise = ~(last_was_here & second_last_was_here)
         steps = np.where(clockwise, 1, -1)[:, None] * np.arange(self.members)
         ring = (member[:, None] + steps) % self.members + community[:, None] * self.members
         return np.column_stack([np.full(len(entries), self.hub), ring]).astype(np.int16)
 
     def counted(self, trials: Trials) -> Array:
+        # Position 0 is the hub and 1 the entry, so 2 is the first to depend on the direction.
         return trials["position"] == 2
 
     def measure(self, trials: Trials, probes: Mapping[str, Trials]) -> dict[str, float]:
         last = slice(-self.scored_trials, None)
-        correct, position = trials["correct"][last], trials["position"][last]
-        return super().measure(trials, probes) | {
-            f"accuracy_position_{p}": mean(correct[position == p]) for p in range(self.members + 1)
-        }
+        correct = trials["correct"][last]
+        positions = trials["position"][last]
+        measures = super().measure(trials, probes)
+        for position in range(self.members + 1):
+            measures[f"accuracy_position_{position}"] = mean(correct[positions == position])
+        return measures
 
 
 class Srtt(Chained, Communities):
@@ -73,12 +83,14 @@ class Srtt(Chained, Communities):
     retest: int = setting(4000, "Tokens after sleep", ge=1, le=MAX_TRIALS)
 
     def choose_entries(self, draws: Array) -> Array:
+        """Turn uniform draws from 0 to 1 into an entry for each visit."""
         return (draws * self.hub).astype(int)
 
     def schedule(self, rng: np.random.Generator) -> Schedule:
-        cycle = self.members + 1
-        items = self.visits(self.choose_entries(rng.random(self.total // cycle + 1))).ravel()
-        position = (np.arange(len(items)) % cycle).astype(np.int8)
+        visit_length = self.members + 1
+        entries = self.choose_entries(rng.random(self.total // visit_length + 1))
+        items = self.visits(entries).ravel()
+        position = (np.arange(len(items)) % visit_length).astype(np.int8)
 
         def wake(trials: slice) -> list[Phase]:
             return [Wake(items[trials], {"position": position[trials]})]
@@ -99,7 +111,8 @@ class SrttTransfer(Srtt):
         return [*super().lengths, self.novel]
 
     def choose_entries(self, draws: Array) -> Array:
-        source, novel = self.entries(self.source), self.entries("novel")
+        source = self.entries(self.source)
+        novel = self.entries("novel")
         entry_times = np.arange(len(draws)) * (self.members + 1) + 1
         return np.where(
             entry_times < self.total - self.novel,

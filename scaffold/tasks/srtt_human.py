@@ -10,12 +10,13 @@ from scaffold.core.schedule import Array, Probe, Schedule, Sleep, Trials, Wake
 from scaffold.core.settings.section import setting
 from scaffold.core.task import mean
 from scaffold.tasks.srtt import Communities
-from scaffold.tasks.structure import select
+from scaffold.tasks.structure import concatenate, select
 
-BLOCK = 201
+BLOCK = 201  # trials
 CATCHES = 3  # of each kind in a catch block
 CUE_LENGTHS = range(10, 15)
-CUES, NOVEL_CUES = 24, 7  # for each position; only the second test has novel ones
+CUES = 24  # for each position, in a generation test
+NOVEL_CUES = 7  # how many of them are novel in the second test; the first has none
 
 
 class Catch(IntEnum):
@@ -49,7 +50,7 @@ class SrttHuman(Communities):
         return super().defaults(learner, chosen) | {"replay.span": 2 * self.members}
 
     def schedule(self, rng: np.random.Generator) -> Schedule:
-        stream, catches, first_test, second_test = rng.spawn(4)
+        stream_rng, catch_rng, first_test_rng, second_test_rng = rng.spawn(4)
         is_catch_block = np.repeat(
             [False, True, False, True],
             [
@@ -60,20 +61,20 @@ class SrttHuman(Communities):
             ],
         )
         night = BLOCK * (self.training_blocks + self.training_catch_blocks)
-        items, labels = self._stream(stream, BLOCK * len(is_catch_block), night)
+        items, labels = self._stream(stream_rng, BLOCK * len(is_catch_block), night)
         labels["catch_block"] = is_catch_block[labels["block"]]
         labels["catch"] = np.zeros(len(items), np.int8)
         for block in np.flatnonzero(is_catch_block).tolist():
-            self._add_catches(catches, items, labels["catch"], block)
+            self._add_catches(catch_rng, items, labels["catch"], block)
 
         def wake(trials: slice) -> Wake:
-            return Wake(items[trials], {name: values[trials] for name, values in labels.items()})
+            return Wake(items[trials], select(labels, trials))
 
         phases = (
             wake(slice(night)),
-            self._generation(first_test, novel_cues=0),
+            self._generation(first_test_rng, novel_cues=0),
             Sleep(),
-            self._generation(second_test, NOVEL_CUES),
+            self._generation(second_test_rng, NOVEL_CUES),
             wake(slice(night, None)),
         )
         return Schedule(self.tokens, phases)
@@ -104,18 +105,17 @@ class SrttHuman(Communities):
         return measures
 
     def _stream(self, rng: np.random.Generator, length: int, night: int) -> tuple[Array, Trials]:
-        """Source entries until the night and all entries after it, without catches."""
-        cycle = self.members + 1
-        entry_times = np.arange(1, length + 1, cycle)
-        early = int((entry_times < night).sum())
-        entries = np.concatenate(
-            [self._draw(rng, "source", early), self._draw(rng, "all", len(entry_times) - early)]
-        )
-        items, labels = self._visited(entries)
+        """Draw a stream without catches: source entries until the night, and all after it."""
+        entry_times = np.arange(1, length + 1, self.members + 1)
+        visits_before = int((entry_times < night).sum())
+        before = self._draw_entries(rng, "source", visits_before)
+        after = self._draw_entries(rng, "all", len(entry_times) - visits_before)
+        items, labels = self._labelled_visits(np.concatenate([before, after]))
         labels["block"] = (np.arange(len(items)) // BLOCK).astype(np.int16)
-        return items[:length], {name: values[:length] for name, values in labels.items()}
+        return items[:length], select(labels, slice(length))
 
-    def _visited(self, entries: Array) -> tuple[Array, Trials]:
+    def _labelled_visits(self, entries: Array) -> tuple[Array, Trials]:
+        """Return these entries' visits as a stream, with each item's `position` and `novel`."""
         items = self.visits(entries).ravel()
         novel = np.repeat(np.isin(entries, self.entries("novel")), self.members + 1)
         return items, {
@@ -124,7 +124,7 @@ class SrttHuman(Communities):
             "novel": np.concatenate([[False], novel[:-1]]),
         }
 
-    def _draw(
+    def _draw_entries(
         self, rng: np.random.Generator, environment: Literal["all", "source", "novel"], count: int
     ) -> Array:
         return rng.choice(self.entries(environment), count)
@@ -133,54 +133,82 @@ class SrttHuman(Communities):
         self, rng: np.random.Generator, items: Array, kinds: Array, block: int
     ) -> None:
         """Alter nine of the block's whole visits in place, no two of them neighbours."""
-        cycle = self.members + 1
-        hubs = np.arange(cycle, len(items), cycle)
-        hubs = hubs[(hubs >= block * BLOCK + cycle) & (hubs + cycle <= (block + 1) * BLOCK)]
+        visit_length = self.members + 1
+        block_start = block * BLOCK
+        block_end = block_start + BLOCK
+        hubs = np.arange(visit_length, len(items), visit_length)  # where each visit begins
+        hubs = hubs[(hubs >= block_start + visit_length) & (hubs + visit_length <= block_end)]
         order = rng.permutation(np.repeat([Catch.HUB, Catch.COMMUNITY, Catch.DIRECTION], CATCHES))
-        packed = np.sort(rng.choice(len(hubs) - len(order) + 1, len(order), replace=False))
-        ring_tokens = np.arange(self.hub)
-        for hub, kind in zip(hubs[packed + np.arange(len(order))], order, strict=True):
-            after_entry = np.arange(hub + 2, hub + cycle)
-            if kind == Catch.HUB:
-                altered = hub
-                items[hub] = rng.choice(np.setdiff1d(ring_tokens, items[[hub - 1, hub + 1]]))
-            elif kind == Catch.COMMUNITY:
-                altered = rng.choice(after_entry)
-                elsewhere = ring_tokens // self.members != items[hub + 1] // self.members
-                items[altered] = rng.choice(ring_tokens[elsewhere])
-            else:
-                altered = after_entry
-                items[altered] = items[after_entry[::-1]]
+        count = len(order)
+        # Choose among fewer visits, then put one more between each two, so that none are adjacent.
+        packed = np.sort(rng.choice(len(hubs) - count + 1, count, replace=False))
+        spread = packed + np.arange(count)
+        for hub_index, kind in zip(hubs[spread], order, strict=True):
+            altered = self._alter_visit(rng, items, hub_index, kind)
             kinds[altered] = kind
 
+    def _alter_visit(
+        self, rng: np.random.Generator, items: Array, hub_index: int, kind: Catch
+    ) -> int | Array:
+        """Break one rule in the visit that begins at this index. Return the altered indices."""
+        ring_tokens = np.arange(self.hub)
+        entry_index = hub_index + 1
+        after_entry = np.arange(entry_index + 1, entry_index + self.members)
+        if kind == Catch.HUB:
+            neighbours = items[[hub_index - 1, entry_index]]
+            items[hub_index] = rng.choice(np.setdiff1d(ring_tokens, neighbours))
+            return hub_index
+        if kind == Catch.COMMUNITY:
+            altered = rng.choice(after_entry)
+            in_other_ring = ring_tokens // self.members != items[entry_index] // self.members
+            items[altered] = rng.choice(ring_tokens[in_other_ring])
+            return int(altered)
+        items[after_entry] = items[after_entry[::-1]]
+        return after_entry
+
     def _generation(self, rng: np.random.Generator, novel_cues: int) -> Probe:
-        """Short stretches whose last token is asked for. Familiar ones have only source entries."""
-        cycle = self.members + 1
-        lead = max(CUE_LENGTHS) // cycle + 3  # the first two visits only set the direction
-        runs, labels = [], []
-        for position in range(cycle):
-            end = lead * cycle + (position or cycle) + 1
-            for cue, length in enumerate(rng.permutation(np.resize(CUE_LENGTHS, CUES))):
-                novel = cue < novel_cues
-                entries = self._draw(rng, "all" if novel else "source", lead + 2)
-                entries[lead] = self._draw(rng, "novel" if novel else "source", 1)[0]
-                items, visited = self._visited(entries)
-                shown = slice(end - length - 1, end)
-                runs.append(items[shown])
-                asked = np.arange(length + 1) == length
-                labels.append(
-                    {name: each[shown] for name, each in visited.items()} | {"asked": asked}
-                )
-        joined = {name: np.concatenate([each[name] for each in labels]) for name in labels[0]}
-        return Probe("generation", runs, joined)
+        """Make a generation test: short stretches, each with its last token asked for."""
+        stretches = []
+        labels = []
+        for position in range(self.members + 1):
+            cue_lengths = rng.permutation(np.resize(CUE_LENGTHS, CUES))
+            for number, cue_length in enumerate(cue_lengths):
+                novel = number < novel_cues
+                items, item_labels = self._generation_trial(rng, position, cue_length, novel)
+                stretches.append(items)
+                labels.append(item_labels)
+        return Probe("generation", stretches, concatenate(labels))
+
+    def _generation_trial(
+        self, rng: np.random.Generator, position: int, cue_length: int, novel: bool
+    ) -> tuple[Array, Trials]:
+        """Draw a cue, and the token at this position after it, with their labels.
+
+        A familiar one has only source entries.
+        """
+        visit_length = self.members + 1
+        # Enough visits come first to fill the longest cue, and two more only set the direction.
+        tested_visit = max(CUE_LENGTHS) // visit_length + 3
+        entries = self._draw_entries(rng, "all" if novel else "source", tested_visit + 2)
+        entries[tested_visit] = self._draw_entries(rng, "novel" if novel else "source", 1)[0]
+        items, labels = self._labelled_visits(entries)
+        # The hub that is asked for is the one that ends the visit.
+        offset = visit_length if position == 0 else position
+        asked_index = tested_visit * visit_length + offset
+        shown = slice(asked_index - cue_length, asked_index + 1)
+        asked = np.arange(cue_length + 1) == cue_length
+        return items[shown], select(labels, shown) | {"asked": asked}
 
 
 def _catch_cost(trials: Trials, kind: Catch) -> float:
-    """Surprise at a catch, less that at the same position in the catch blocks' other trials."""
-    surprise, position = trials["surprise"], trials["position"]
+    """Return the surprise at a catch, less that at its position in catch blocks' other trials."""
+    surprise = trials["surprise"]
+    position = trials["position"]
     caught = trials["catch"] == kind
     if kind == Catch.DIRECTION:
         caught &= position == 2  # what comes later follows from it, whichever the direction
     normal = trials["catch_block"] & (trials["catch"] == Catch.NONE)
-    usual = {p: mean(surprise[normal & (position == p)]) for p in np.unique(position[caught])}
-    return mean(surprise[caught] - [usual[p] for p in position[caught]])
+    usual_surprise = {
+        place: mean(surprise[normal & (position == place)]) for place in np.unique(position[caught])
+    }
+    return mean(surprise[caught] - [usual_surprise[place] for place in position[caught]])

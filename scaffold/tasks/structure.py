@@ -10,7 +10,7 @@ from scaffold.core.task import StreamTask, mean
 from scaffold.tasks.paradigms import Stretch, Trial
 
 MATERIALS = ("familiar", "new")
-ROUNDS: dict[str, Any] = {"ge": 1, "le": 2000}
+ROUNDS: dict[str, Any] = {"ge": 1, "le": 2000}  # the limits of a setting that counts rounds
 
 type Round = list[tuple[int, Trial]]  # each trial with its cycle length or pattern number
 
@@ -35,34 +35,46 @@ class StructureTask(StreamTask):
         }
 
     def _encode(self, names: Sequence[str] | Array) -> Array:
+        """Turn the names of tokens into their numbers."""
         index = {token: item for item, token in enumerate(self.tokens)}
         return np.array([index[name] for name in names], np.int16)
 
     def _probe(self, name: str, trials: Round) -> Probe:
+        """Make a probe in which each trial is heard on its own."""
         return Probe(name, [self._encode(trial.tokens) for _, trial in trials], _labels(trials))
 
     def _wake(self, rng: np.random.Generator, rounds: Sequence[Round]) -> Wake:
-        """The rounds as one stream, each in an order of its own."""
-        trials = [each[index] for each in rounds for index in rng.permutation(len(each))]
+        """Join the rounds into one stream, with the trials of each in a random order."""
+        trials: Round = []
+        for round_trials in rounds:
+            trials += [round_trials[index] for index in rng.permutation(len(round_trials))]
         names = np.concatenate([trial.tokens for _, trial in trials])
         return Wake(self._encode(names), _labels(trials))
 
     def _schedule(self, training: Wake, retest: Wake, probes: Sequence[Probe]) -> Schedule:
+        """Put a night between the two exposures, and the probes after each."""
         return Schedule(self.tokens, [training, *probes, Sleep(), retest, *probes])
 
 
 def contrast(trials: Trials) -> float:
-    """Orhan et al.'s score: surprise on the closing stretch minus that on the last repeat."""
+    """Return Orhan et al.'s score: surprise on the closing stretch minus on the last repeat."""
     closing = trials["stretch"] == Stretch.CLOSING
     return mean(trials["surprise"][closing]) - mean(trials["surprise"][trials["last_repeat"]])
 
 
-def select(trials: Trials, chosen: Array) -> Trials:
+def select(trials: Trials, chosen: Array | slice) -> Trials:
+    """Keep the chosen trials in every array."""
     return {name: values[chosen] for name, values in trials.items()}
 
 
+def concatenate(parts: Sequence[Trials]) -> Trials:
+    """Join sets of trials that have the same arrays, one after another."""
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
 def _labels(trials: Round) -> dict[str, Array]:
-    each = [
+    """Label each element with its trial's variant, and its place in that trial."""
+    labels = [
         {
             "variant": np.full(len(trial.tokens), variant, np.int8),
             "element": np.arange(len(trial.tokens), dtype=np.int16),
@@ -73,4 +85,4 @@ def _labels(trials: Round) -> dict[str, Array]:
         }
         for variant, trial in trials
     ]
-    return {name: np.concatenate([labels[name] for labels in each]) for name in each[0]}
+    return concatenate(labels)
