@@ -3,6 +3,8 @@
 `weights[depth, row, unit]` has a row for each input of a layer. `activity[depth, step, unit]` has
 the state that a window starts from at step 0, then a step for each of its items. The last layer is
 the readout, which is computed for the last step only.
+
+Loops over units take `LANES` of them at a time, so `unit` is the first of a vector of units.
 """
 
 from typing import Any, NamedTuple
@@ -29,14 +31,14 @@ LAYER = np.dtype(
 # A trial shows `symbols[:, begin : begin + steps]`. It starts from step `carry` of the trial before
 # it, or from zero if that is -1.
 TRIAL = np.dtype([("begin", np.intp), ("steps", np.int32), ("carry", np.int32)])
+ZERO = np.float32(0)
 # Adding and subtracting this rounds an idle weight's decaying velocity, which would otherwise
 # become subnormal and slow some CPUs a hundredfold.
-ZERO = np.float32(0)
 TINY = 1e-20
 
 # Nothing here allocates, and counting references to the arrays would take longer than the sums.
 OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
-part = njit(forceinline=True, **OPTIONS)
+inlined = njit(forceinline=True, **OPTIONS)
 
 
 class Optimiser(NamedTuple):
@@ -47,22 +49,27 @@ class Optimiser(NamedTuple):
     clip: float  # the largest norm of a gradient; 0 is no limit
 
 
-@part
-def start(activity: Array, carry: int) -> None:
+@inlined
+def set_initial_state(activity: Array, carry: int) -> None:
+    """Copy step `carry` of the previous trial into step 0, or zeros if `carry` is -1."""
     for depth in range(len(activity)):
         for unit in range(0, activity.shape[2], LANES):
             state = load(activity, (depth, carry, unit)) if carry >= 0 else spread(ZERO)
             store(activity, (depth, 0, unit), state)
 
 
-@part
+@inlined
 def forward(layers: Array, weights: Array, activity: Array, symbols: Array, trial: Array) -> None:
+    """Fill in every layer's activity over the trial's window."""
     for depth in range(len(layers)):
         layer = layers[depth]
-        below = layers[depth - 1]["units"] if depth else 0
-        own = layer["units"] * layer["recurrent"]
-        below_row, state_row = layer["below_row"], layer["state_row"]
-        for step in range(trial["steps"] if depth == len(layers) - 1 else 1, trial["steps"] + 1):
+        units_below = layers[depth - 1]["units"] if depth else 0
+        recurrent_units = layer["units"] if layer["recurrent"] else 0
+        below_row = layer["below_row"]
+        state_row = layer["state_row"]
+        is_readout = depth == len(layers) - 1
+        first_step = trial["steps"] if is_readout else 1
+        for step in range(first_step, trial["steps"] + 1):
             for unit in range(0, layer["units"], LANES):
                 drive = spread(ZERO)
                 for row in range(layer["bias_row"], layer["rows"]):
@@ -70,10 +77,10 @@ def forward(layers: Array, weights: Array, activity: Array, symbols: Array, tria
                 if layer["channel"] >= 0:
                     symbol = symbols[layer["channel"], trial["begin"] + step - 1]
                     drive += load(weights, (depth, symbol, unit))
-                for source in range(below):
+                for source in range(units_below):
                     weight = load(weights, (depth, below_row + source, unit))
                     drive += weight * activity[depth - 1, step, source]
-                for source in range(own):
+                for source in range(recurrent_units):
                     weight = load(weights, (depth, state_row + source, unit))
                     drive += weight * activity[depth, step - 1, source]
                 if layer["recurrent"]:
@@ -81,8 +88,9 @@ def forward(layers: Array, weights: Array, activity: Array, symbols: Array, tria
                 store(activity, (depth, step, unit), drive)
 
 
-@part
+@inlined
 def log_softmax(activity: Array, step: int, scores: Array) -> None:
+    """Fill `scores` with the log-probabilities that the readout gives at this step."""
     highest = -np.inf
     for token in range(len(scores)):
         highest = max(highest, activity[-1, step, token])
@@ -93,8 +101,8 @@ def log_softmax(activity: Array, step: int, scores: Array) -> None:
         scores[token] = activity[-1, step, token] - highest - np.log(mass)
 
 
-@part
-def output_error(error: Array, steps: int, scores: Array, target: int) -> None:
+@inlined
+def set_output_error(error: Array, steps: int, scores: Array, target: int) -> None:
     """Clear the errors, then set the readout's to the gradient of the cross-entropy."""
     for depth in range(len(error)):
         for step in range(steps + 1):
@@ -104,12 +112,13 @@ def output_error(error: Array, steps: int, scores: Array, target: int) -> None:
         error[-1, steps, token] = np.exp(np.float64(scores[token])) - (token == target)
 
 
-@part
+@inlined
 def add(array: Array, index: tuple[int, int, int], values: Array) -> None:
+    """Add to the lanes that begin at `array[index]`."""
     store(array, index, load(array, index) + values)
 
 
-@part
+@inlined
 def backward(
     layers: Array,
     weights: Array,
@@ -122,12 +131,13 @@ def backward(
     """Pass the error down and back, adding each weight's gradient to `gradient`."""
     for depth in range(len(layers) - 1, -1, -1):
         layer = layers[depth]
-        below = layers[depth - 1]["units"] if depth else 0
-        own = layer["units"] * layer["recurrent"]
-        below_row, state_row = layer["below_row"], layer["state_row"]
-        for step in range(
-            trial["steps"], trial["steps"] - 1 if depth == len(layers) - 1 else 0, -1
-        ):
+        units_below = layers[depth - 1]["units"] if depth else 0
+        recurrent_units = layer["units"] if layer["recurrent"] else 0
+        below_row = layer["below_row"]
+        state_row = layer["state_row"]
+        is_readout = depth == len(layers) - 1
+        first_step = trial["steps"] if is_readout else 1
+        for step in range(trial["steps"], first_step - 1, -1):
             for unit in range(0, layer["units"], LANES):
                 delta = load(error, (depth, step, unit))
                 if layer["recurrent"]:
@@ -137,18 +147,18 @@ def backward(
                 if layer["channel"] >= 0:
                     symbol = symbols[layer["channel"], trial["begin"] + step - 1]
                     add(gradient, (depth, np.intp(symbol), unit), delta)
-                for source in range(below):
-                    at = (depth, below_row + source, unit)
-                    add(gradient, at, delta * activity[depth - 1, step, source])
-                    error[depth - 1, step, source] += total(delta * load(weights, at))
-                for source in range(own):
-                    at = (depth, state_row + source, unit)
-                    add(gradient, at, delta * activity[depth, step - 1, source])
+                for source in range(units_below):
+                    index = (depth, below_row + source, unit)
+                    add(gradient, index, delta * activity[depth - 1, step, source])
+                    error[depth - 1, step, source] += total(delta * load(weights, index))
+                for source in range(recurrent_units):
+                    index = (depth, state_row + source, unit)
+                    add(gradient, index, delta * activity[depth, step - 1, source])
                     if step > 1:  # the truncation: no error passes into the starting state
-                        error[depth, step - 1, source] += total(delta * load(weights, at))
+                        error[depth, step - 1, source] += total(delta * load(weights, index))
 
 
-@part
+@inlined
 def add_clipped(layers: Array, velocity: Array, gradient: Array, clip: float) -> None:
     """Move the gradient into the velocity, shortened to a norm of at most `clip`."""
     squares = spread(ZERO)
@@ -165,15 +175,16 @@ def add_clipped(layers: Array, velocity: Array, gradient: Array, clip: float) ->
                 store(gradient, (depth, row, unit), spread(ZERO))
 
 
-@part
+@inlined
 def descend(layers: Array, weights: Array, velocity: Array, rate: float, momentum: float) -> None:
+    """Step the weights against the velocity, then let the velocity decay by `momentum`."""
     for depth in range(len(layers)):
         for unit in range(0, layers[depth]["units"], LANES):
             for row in range(layers[depth]["rows"]):
-                at = (depth, row, unit)
-                speed = load(velocity, at)
-                add(weights, at, speed * -rate)
-                store(velocity, at, speed * momentum + TINY - TINY)
+                index = (depth, row, unit)
+                change = load(velocity, index)
+                add(weights, index, change * -rate)
+                store(velocity, index, change * momentum + TINY - TINY)
 
 
 @kernel(**OPTIONS)
@@ -194,15 +205,16 @@ def run(
     """Fill each trial's `scores` and `states`, then learn from its target if there are targets."""
     for index in range(len(trials)):
         trial = trials[index]
-        start(activity, trial["carry"])
+        set_initial_state(activity, trial["carry"])
         forward(layers, weights, activity, symbols, trial)
         log_softmax(activity, trial["steps"], scores[index])
         for unit in range(states.shape[1]):
             states[index, unit] = activity[-2, trial["steps"], unit]
         if len(targets):
-            output_error(error, trial["steps"], scores[index], targets[index])
-            into = gradient if optimiser.clip else velocity  # unclipped, it can go straight in
-            backward(layers, weights, into, activity, error, symbols, trial)
+            set_output_error(error, trial["steps"], scores[index], targets[index])
+            # An unclipped gradient can go straight into the velocity.
+            accumulator = gradient if optimiser.clip else velocity
+            backward(layers, weights, accumulator, activity, error, symbols, trial)
             if optimiser.clip:
                 add_clipped(layers, velocity, gradient, optimiser.clip)
             descend(layers, weights, velocity, optimiser.rate, optimiser.momentum)

@@ -60,43 +60,59 @@ class ChunkedRnn(Recurrent):
 
     @classmethod
     def defaults(cls, task: Task, chosen: Flat) -> Flat:
-        """On a few thousand tokens it learns faster."""
+        """Learn faster on tasks of only a few thousand tokens."""
         match task:
             case Saffran():
-                window, before, after = 2, 1.5e-2, 1.5e-3
+                learning = {"window": 2, "rate": 1.5e-2, "rate_after_sleep": 1.5e-3}
             case Barascud():
-                window, before, after = 8, 5e-3, 1.5e-3
+                learning = {"window": 8, "rate": 5e-3, "rate_after_sleep": 1.5e-3}
             case AlRoumi():
-                window, before, after = 16, 1.5e-3, 1.5e-3
+                learning = {"window": 16, "rate": 1.5e-3, "rate_after_sleep": 1.5e-3}
             case SrttHuman():
-                window, before, after = 2 * task.members + 2, 5e-3, 5e-3
+                learning = {"window": 2 * task.members + 2, "rate": 5e-3, "rate_after_sleep": 5e-3}
             case _:
                 return super().defaults(task, chosen)
         # With the paper's carried state and no clipping, these rates can make it diverge.
-        steady = {"start": "zero", "momentum": 0.9, "clip": 5.0}
-        return {"window": window, "rate": before, "rate_after_sleep": after} | steady
+        return {**learning, "start": "zero", "momentum": 0.9, "clip": 5.0}
 
     def reads(self, schedule: Schedule, settings: Settings) -> Flat:
-        nights, sleeps = schedule.nights, settings.sleep.replays > 0
-        finds_chunks = nights and sleeps and self.tag != "constant"
-        unused = [] if finds_chunks else ["replayed", "boundary", "threshold", "detector", "retag"]
-        unused += [] if nights and sleeps else ["tag"]
-        unused += [] if nights else ["rate_after_sleep"]
-        unused += [] if len(nights) > 1 else ["retag"]
-        unused += [] if self.boundary == "threshold" else ["threshold"]
-        unused += [] if self.detector == "rnn" else ["detector_"]
+        nights = schedule.nights
+        sleeps = settings.sleep.replays > 0
+        makes_tags = bool(nights) and sleeps
+        finds_chunks = makes_tags and self.tag != "constant"
+
+        unused = []
+        if not finds_chunks:
+            unused += ["replayed", "boundary", "threshold", "detector", "retag"]
+        if not makes_tags:
+            unused.append("tag")
+        if not nights:
+            unused.append("rate_after_sleep")
+        if len(nights) <= 1:
+            unused.append("retag")
+        if self.boundary != "threshold":
+            unused.append("threshold")
+        if self.detector != "rnn":
+            unused.append("detector_")  # the context RNN's settings
         values = self.own_values_but(schedule, settings, unused)
+
         if finds_chunks:
-            stored = sum(wake.items.size for wake in nights[-1 if self.retag else 0])
+            last_tagging_night = nights[-1] if self.retag else nights[0]
+            stored = sum(wake.items.size for wake in last_tagging_night)
             values |= self.qualified({"replayed": min(self.replayed, stored)})
-        return values | {"sleep.replays": sleeps} if nights else values
+        if nights:
+            values["sleep.replays"] = sleeps
+        return values
 
     def cost(self, schedule: Schedule, settings: Settings) -> Cost:
         return self.training_cost(schedule, settings, layers=2, replays=0)
 
 
 class OnlineChunked(Online):
-    """The tag drives layer 2, whose linear map joins the token as the input of layer 1."""
+    """A chunked RNN in training.
+
+    The tag drives layer 2, whose linear map joins the token as the input of layer 1.
+    """
 
     options: ChunkedRnn
 
@@ -105,10 +121,10 @@ class OnlineChunked(Online):
     ) -> None:
         tokens = len(schedule.tokens)
         stack = [
-            Layer(options.units, channel=TAG),
-            Layer(options.feedback, recurrent=False),
-            Layer(options.units, channel=TOKEN),
-            Layer(tokens, recurrent=False),
+            Layer(options.units, channel=TAG),  # layer 2
+            Layer(options.feedback, recurrent=False),  # its linear map
+            Layer(options.units, channel=TOKEN),  # layer 1
+            Layer(tokens, recurrent=False),  # the readout
         ]
         self.both_layers = Network.random(stack, tokens, subject.rng("chunked weights"))
         super().__init__(schedule, options, self.both_layers)
@@ -118,10 +134,12 @@ class OnlineChunked(Online):
         self.rng = subject.rng("chunked detector")
 
     def symbols(self, runs: Array, breaks: Array | bool = False) -> Array:
+        """Return the tokens, and their tags as a second channel once sleep has found chunks."""
         if self.detector is None:
             return super().symbols(runs)
-        tagged = tags.context_tags(runs, self.detector(runs, breaks), self.options.tag, breaks)
-        return np.stack([runs.ravel(), tagged.ravel()])
+        boundaries = self.detector(runs, breaks)
+        item_tags = tags.context_tags(runs, boundaries, self.options.tag, breaks)
+        return np.stack([runs.ravel(), item_tags.ravel()])
 
     def sleep(self) -> None:
         """Replay the latest items through layer 1, and learn where its state jumps."""
@@ -129,25 +147,17 @@ class OnlineChunked(Online):
             return
         self.optimiser = self.optimiser._replace(rate=self.options.rate_after_sleep)
         self.rate_setting = f"{self.options.prefix}.rate_after_sleep"
-        if not self.sleeps or (self.detector and not self.options.retag):
+        keeps_detector = self.detector is not None and not self.options.retag
+        if not self.sleeps or keeps_detector:
             return
-        (runs, breaks), tokens = self.latest(self.options.replayed), len(self.schedule.tokens)
-        distances = tags.cosine_distances(
-            self.states(runs, breaks).reshape(*runs.shape, -1), breaks
-        )
+
+        runs, breaks = self.latest(self.options.replayed)
+        states = self.states(runs, breaks).reshape(*runs.shape, -1)
+        distances = tags.cosine_distances(states, breaks)
         marks = tags.mark_boundaries(
             distances, self.options.boundary, self.options.threshold, breaks
         )
-        if self.options.detector == "table":
-            self.detector = tags.table_detector(runs, marks, tokens, breaks)
-        else:
-            units, optimiser = (
-                self.options.detector_units,
-                self.optimiser._replace(rate=self.options.detector_rate),
-            )
-            self.detector = tags.rnn_detector(
-                runs, marks, tokens, units, optimiser, self.rng, breaks
-            )
+        self.detector = self._train_detector(runs, marks, breaks)
         self.network = self.both_layers
 
         night = {
@@ -161,3 +171,12 @@ class OnlineChunked(Online):
             name: (("step",), values.ravel()[-RECORDED_ITEMS:].copy())
             for name, values in night.items()
         }
+
+    def _train_detector(self, runs: Array, marks: Array, breaks: Array) -> tags.Detector:
+        """Return a detector that has learnt to find the marked boundaries."""
+        tokens = len(self.schedule.tokens)
+        if self.options.detector == "table":
+            return tags.table_detector(runs, marks, tokens, breaks)
+        units = self.options.detector_units
+        optimiser = self.optimiser._replace(rate=self.options.detector_rate)
+        return tags.rnn_detector(runs, marks, tokens, units, optimiser, self.rng, breaks)

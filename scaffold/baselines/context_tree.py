@@ -29,7 +29,7 @@ NODE = np.dtype(
 )
 STATE = np.dtype([("nodes", np.int64), ("time", np.int64), ("short_term", np.float64)])
 ROOT = 0  # the empty context; it is nobody's child or sibling, so it also ends a list
-EVEN = 0.5
+INITIAL_BELIEF = 0.5
 LONG_AGO = 2**40  # items, after which any short-term count has faded to exactly zero
 
 
@@ -49,6 +49,7 @@ class Tree(NamedTuple):
 
 @kernel()
 def read_episodes(tree: Tree, episodes: Array, probe: bool) -> Array:
+    """Predict each episode's last item from the items before it. Learn it too, unless probing."""
     cue = episodes.shape[1] - 1
     answers = np.empty((len(episodes), tree.tokens))
     for trial in range(len(episodes)):
@@ -65,19 +66,20 @@ def read_episodes(tree: Tree, episodes: Array, probe: bool) -> Array:
 def read_probe(tree: Tree, items: Array, cue: int) -> Array:
     """Read the items with short-term memory empty, then put back all that this changed."""
     touched = _known_runs(tree, items)
-    nodes, state = tree.nodes[touched], tree.state.copy()
+    saved_nodes = tree.nodes[touched]
+    saved_state = tree.state.copy()
     tree.state[0]["time"] += LONG_AGO
     tree.state[0]["short_term"] = tree.memory_switch
     answers, _ = read(tree, np.array([ROOT]), items, cue)
     for index, node in enumerate(touched):
-        tree.nodes[node] = nodes[index]
-    tree.state[0] = state[0]
+        tree.nodes[node] = saved_nodes[index]
+    tree.state[0] = saved_state[0]
     return answers
 
 
 @kernel()
 def _known_runs(tree: Tree, items: Array) -> Array:
-    """The nodes there already are for runs within the items."""
+    """Return the root, and the existing nodes for all runs within the items."""
     found = [ROOT]
     for start in range(len(items)):
         node = ROOT
@@ -91,7 +93,11 @@ def _known_runs(tree: Tree, items: Array) -> Array:
 
 @kernel()
 def read(tree: Tree, contexts: Array, items: Array, cue: int) -> tuple[Array, Array]:
-    """Predict, then learn, each item after the first `cue`. `contexts` run from short to long."""
+    """Predict, then learn, each item after the first `cue`.
+
+    `contexts` are the nodes for the items that came before, from the shortest run to the longest.
+    Return the probabilities, as (trial, token), and the contexts to carry on from.
+    """
     answers = np.empty((len(items) - cue, tree.tokens))
     long_term = np.empty((tree.order + 1, tree.tokens))
     short_term = np.empty_like(long_term)
@@ -114,16 +120,19 @@ def read(tree: Tree, contexts: Array, items: Array, cue: int) -> tuple[Array, Ar
 @kernel()
 def _estimate(tree: Tree, contexts: Array, estimates: Array, fading: bool) -> None:
     """Fill a row for each context with its own probabilities for the next item."""
-    nodes, now = tree.nodes, tree.state[0]["time"]
+    nodes = tree.nodes
+    now = tree.state[0]["time"]
     for length, context in enumerate(contexts):
         for token in range(tree.tokens):
             shorter = estimates[length - 1, token] if length else 1 / tree.tokens
             estimates[length, token] = tree.smoothing * shorter
-        total, child = tree.smoothing, nodes[context]["child"]
+        total = tree.smoothing
+        child = nodes[context]["child"]
         while child != ROOT:
             count = _faded(nodes[child], now, tree.memory) if fading else nodes[child]["count"]
             estimates[length, nodes[child]["item"]] += count
-            total, child = total + count, nodes[child]["sibling"]
+            total += count
+            child = nodes[child]["sibling"]
         for token in range(tree.tokens):
             estimates[length, token] /= total
 
@@ -131,19 +140,23 @@ def _estimate(tree: Tree, contexts: Array, estimates: Array, fading: bool) -> No
 @kernel()
 def _mix(tree: Tree, contexts: Array, long_term: Array, recent: Array, answer: Array) -> None:
     """Add up the estimates, each in proportion to the belief that it is the one needed."""
-    left = 1 - tree.state[0]["short_term"]
+    remaining = 1 - tree.state[0]["short_term"]
     for token in range(tree.tokens):
         answer[token] = tree.state[0]["short_term"] * recent[token]
     for length, context in enumerate(contexts):
         belief = tree.nodes[context]["belief"] if length < len(contexts) - 1 else 1.0
         for token in range(tree.tokens):
-            answer[token] += left * belief * long_term[length, token]
-        left *= 1 - belief
+            answer[token] += remaining * belief * long_term[length, token]
+        remaining *= 1 - belief
 
 
 @kernel()
 def _update_beliefs(tree: Tree, contexts: Array, long_term: Array, recent: float) -> None:
-    """Given what each estimate gave the item, weigh each context against all the longer ones."""
+    """Weigh each context against all the longer ones, then one memory against the other.
+
+    `long_term` holds the probability that each context gave to the item that came, and `recent` is
+    the probability that short-term memory gave to it.
+    """
     mixed = long_term[len(contexts) - 1]
     for length in range(len(contexts) - 2, -1, -1):
         node = tree.nodes[contexts[length]]
@@ -154,38 +167,53 @@ def _update_beliefs(tree: Tree, contexts: Array, long_term: Array, recent: float
 
 @kernel()
 def _bayes(belief: float, if_true: float, if_false: float, switch: float) -> tuple[float, float]:
-    """The belief for next time, and the probability that it gave to what happened."""
+    """Return the updated belief, and the probability that the old one gave to what happened.
+
+    `if_true` and `if_false` are the likelihoods of what happened. `switch` is the chance that the
+    truth changes before the next time.
+    """
     mixed = belief * if_true + (1 - belief) * if_false
-    return switch + (1 - 2 * switch) * (belief * if_true / mixed), mixed
+    posterior = belief * if_true / mixed
+    return switch + (1 - 2 * switch) * posterior, mixed
 
 
 @kernel()
 def _count(tree: Tree, runs: Array) -> None:
+    """Count one more occurrence of each run, and advance the clock by a trial."""
     now = tree.state[0]["time"]
     for run in runs:
         node = tree.nodes[run]
         node["count"] += 1
-        node["recent"], node["time"] = _faded(node, now, tree.memory) + 1, now
+        node["recent"] = _faded(node, now, tree.memory) + 1
+        node["time"] = now
     tree.state[0]["time"] += 1
 
 
 @kernel()
 def _faded(node: np.void, now: int, memory: float) -> float:
+    """Return the node's short-term count as it stands now."""
     return node["recent"] * np.exp((node["time"] - now) / memory)
 
 
 @kernel()
 def _extend(tree: Tree, contexts: Array, item: int) -> Array:
-    """The empty context, then each context followed by the item. New ones have no counts."""
+    """Return the empty context, then each context followed by the item. New ones have no counts."""
     extended = np.full(len(contexts) + 1, ROOT)
     for length, context in enumerate(contexts):
         child = _find(tree.nodes, context, item)
         if child == ROOT:
             child = tree.state[0]["nodes"]
             tree.state[0]["nodes"] += 1
-            node, parent = tree.nodes[child], tree.nodes[context]
-            node["item"], node["child"], node["sibling"] = item, ROOT, parent["child"]
-            node["count"], node["recent"], node["time"], node["belief"] = 0, 0.0, 0, EVEN
+            node = tree.nodes[child]
+            parent = tree.nodes[context]
+            # A probe may have used this slot before, so every field is set.
+            node["item"] = item
+            node["child"] = ROOT
+            node["sibling"] = parent["child"]
+            node["count"] = 0
+            node["recent"] = 0.0
+            node["time"] = 0
+            node["belief"] = INITIAL_BELIEF
             parent["child"] = child
         extended[length + 1] = child
     return extended
@@ -193,7 +221,7 @@ def _extend(tree: Tree, contexts: Array, item: int) -> Array:
 
 @kernel()
 def _find(nodes: Array, parent: int, item: int) -> int:
-    """The parent's child for this item, or ROOT if it has none."""
+    """Return the parent's child for this item, or ROOT if it has none."""
     child = nodes[parent]["child"]
     while child != ROOT and nodes[child]["item"] != item:
         child = nodes[child]["sibling"]

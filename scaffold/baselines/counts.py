@@ -19,17 +19,19 @@ class Counts(Learner):
 
     def learn(self, schedule: Schedule, settings: Settings, subject: Subject) -> Record:
         table: dict[tuple[int, ...], list[float]] = {}
-        unseen, scores = [0.0] * len(schedule.tokens), []
+        no_counts = [0.0] * len(schedule.tokens)
+        scores = []
         for phase, runs in schedule.questions(self.order):
-            weights = []
+            counts_by_trial = []
             for run in runs:
                 # What a probe teaches is written beside the table, and thrown away.
                 known = ChainMap({}, table) if isinstance(phase, Probe) else table
                 for context, answer in run:
-                    weights.append(known.get(context, unseen))
-                    known[context] = [count * self.memory for count in weights[-1]]
+                    counts = known.get(context, no_counts)
+                    counts_by_trial.append(counts)
+                    known[context] = [count * self.memory for count in counts]
                     known[context][answer] += 1
-            odds = np.array(weights) + 1
+            odds = np.array(counts_by_trial) + 1
             scores.append(np.log(odds / odds.sum(axis=1, keepdims=True)))
         return Record(scores, log_probabilities=True)
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from scaffold.baselines.context_tree import (
-    EVEN,
+    INITIAL_BELIEF,
     NODE,
     ROOT,
     STATE,
@@ -45,8 +45,9 @@ class Ngram(Learner):
 
     def learn(self, schedule: Schedule, settings: Settings, subject: Subject) -> Record:
         answer = _answer_streams if schedule.cue is None else _answer_episodes
-        scores = answer(schedule, self)
-        return Record([np.log(each, out=each) for each in scores], log_probabilities=True)
+        probabilities = answer(schedule, self)
+        scores = [np.log(values, out=values) for values in probabilities]
+        return Record(scores, log_probabilities=True)
 
     def reads(self, schedule: Schedule, settings: Settings) -> Flat:
         longest = max(schedule.cue_of(phase) or self.order for phase in schedule.awake)
@@ -55,7 +56,8 @@ class Ngram(Learner):
 
 
 def _answer_streams(schedule: Schedule, ngram: Ngram) -> list[Array]:
-    tree = _plant(schedule, ngram)
+    """Return each phase's probabilities, as (trial, token), for a task made of streams."""
+    tree = _empty_tree(schedule, ngram)
     contexts = np.array([ROOT])
     answers = []
     for phase in schedule.awake:
@@ -63,8 +65,10 @@ def _answer_streams(schedule: Schedule, ngram: Ngram) -> list[Array]:
         if isinstance(phase, Wake):
             parts = []
             for number, run in enumerate(runs):
-                afresh = number or 0 in phase.breaks
-                part, contexts = read(tree, np.array([ROOT]) if afresh else contexts, run, 0)
+                after_break = number > 0 or 0 in phase.breaks
+                if after_break:
+                    contexts = np.array([ROOT])
+                part, contexts = read(tree, contexts, run, 0)
                 parts.append(part)
         else:
             parts = [read_probe(tree, run, 0) for run in runs]
@@ -73,25 +77,38 @@ def _answer_streams(schedule: Schedule, ngram: Ngram) -> list[Array]:
 
 
 def _answer_episodes(schedule: Schedule, ngram: Ngram) -> list[Array]:
-    """Each length of cue is a question of its own, so each gets a tree."""
+    """Return each phase's probabilities, as (trial, token), for a task made of episodes.
+
+    Each length of cue is a question of its own, so each gets a tree. All trees learn from a wake
+    phase, and only the one for the phase's cue answers.
+    """
     cues = [schedule.cue_of(phase) or 0 for phase in schedule.awake]
-    trees = {cue: _plant(schedule, ngram) for cue in set(cues)}
+    trees = {cue: _empty_tree(schedule, ngram) for cue in set(cues)}
     answers = []
-    for phase, asked in zip(schedule.awake, cues, strict=True):
-        probe = isinstance(phase, Probe)
-        for cue in [asked] if probe else trees:
-            episodes = np.asarray(phase.items, np.int64).take([*range(cue), -1], axis=1)
-            answer = read_episodes(trees[cue], episodes, probe)
-            if cue == asked:
+    for phase, phase_cue in zip(schedule.awake, cues, strict=True):
+        is_probe = isinstance(phase, Probe)
+        cues_to_read = [phase_cue] if is_probe else list(trees)
+        for cue in cues_to_read:
+            cue_and_target = [*range(cue), -1]
+            episodes = np.asarray(phase.items, np.int64).take(cue_and_target, axis=1)
+            answer = read_episodes(trees[cue], episodes, is_probe)
+            if cue == phase_cue:
                 answers.append(answer)
     return answers
 
 
-def _plant(schedule: Schedule, ngram: Ngram) -> Tree:
-    """An empty tree with room for the whole schedule. Memory is taken only as it fills."""
-    items = sum(len(run) for phase in schedule.awake for run in schedule.sequences(phase))
+def _empty_tree(schedule: Schedule, ngram: Ngram) -> Tree:
+    """Return an empty tree with room for the whole schedule. Memory is taken only as it fills."""
+    items = 0
+    for phase in schedule.awake:
+        items += sum(len(run) for run in schedule.sequences(phase))
     tokens = len(schedule.tokens)
-    nodes = np.zeros(sum(min(items, tokens**length) for length in range(ngram.order + 2)), NODE)
-    nodes["belief"][ROOT] = EVEN
-    state = np.array([(1, 0, ngram.memory_switch)], STATE)
-    return Tree(nodes, state, tokens, **ngram.model_dump(include=set(Ngram.model_fields)))
+    # There are no more different runs of one length than there are items, or ways to spell them.
+    capacity = sum(min(items, tokens**length) for length in range(ngram.order + 2))
+    nodes = np.zeros(capacity, NODE)
+    nodes["belief"][ROOT] = INITIAL_BELIEF
+    state = np.zeros(1, STATE)
+    state["nodes"] = 1  # the root
+    state["short_term"] = ngram.memory_switch
+    options = ngram.model_dump(include=set(Ngram.model_fields))
+    return Tree(nodes, state, tokens, **options)

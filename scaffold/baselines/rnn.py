@@ -6,7 +6,7 @@ from scaffold.baselines.network import TOKEN, Layer, Network, Start, separate
 from scaffold.baselines.online import Online
 from scaffold.baselines.recurrent import CLIP, RATE, START, UNITS, WINDOW, Recurrent
 from scaffold.core.learner import Cost
-from scaffold.core.schedule import Record, Schedule, since_break
+from scaffold.core.schedule import Array, Record, Schedule, since_break
 from scaffold.core.seeds import Subject
 from scaffold.core.settings.section import Flat, setting
 from scaffold.core.settings.shared import Settings
@@ -36,16 +36,20 @@ class Rnn(Recurrent):
 
     @classmethod
     def defaults(cls, task: Task, chosen: Flat) -> Flat:
-        """On a few thousand tokens it learns faster, and replays in sleep."""
+        """Learn faster, and replay in sleep, on tasks of only a few thousand tokens."""
         match task:
             case Saffran():
-                window, rate = 2, 5e-3
+                window = 2
+                rate = 5e-3
             case Barascud():
-                window, rate = 8, 5e-3
+                window = 8
+                rate = 5e-3
             case AlRoumi():
-                window, rate = 16, 1.5e-3
+                window = 16
+                rate = 1.5e-3
             case SrttHuman():
-                window, rate = 2 * task.members + 2, 5e-3
+                window = 2 * task.members + 2
+                rate = 5e-3
             case _:
                 return super().defaults(task, chosen)
         return {"window": window, "rate": rate, "replay": True}
@@ -58,8 +62,8 @@ class Rnn(Recurrent):
             values["sleep.replays"] = replays
         if self.replay and replays and schedule.cue is None:
             span = settings.replay.span
-            broken = any(len(wake.breaks) for wake in schedule.nights[0])
-            values["replay.span"] = min(span, self.window) if broken else span
+            has_breaks = any(len(wake.breaks) for wake in schedule.nights[0])
+            values["replay.span"] = min(span, self.window) if has_breaks else span
         if not replays:
             del values[f"{self.prefix}.replay"]
         return values
@@ -70,17 +74,15 @@ class Rnn(Recurrent):
 
 
 class OnlineRnn(Online):
-    """The token enters the first layer, and the readout reads the last."""
+    """A naive RNN in training. The token enters the first layer, and the readout reads the last."""
 
     def __init__(
         self, options: Rnn, schedule: Schedule, settings: Settings, subject: Subject
     ) -> None:
         tokens = len(schedule.tokens)
-        stack = [
-            Layer(options.units, channel=TOKEN),
-            *[Layer(options.units)] * (options.layers - 1),
-            Layer(tokens, recurrent=False),
-        ]
+        stack = [Layer(options.units, channel=TOKEN)]
+        stack += [Layer(options.units) for _ in range(options.layers - 1)]
+        stack.append(Layer(tokens, recurrent=False))
         network = Network.random(stack, tokens, subject.rng("rnn weights"))
         super().__init__(schedule, options, network)
         self.replays = settings.sleep.replays if options.replay else 0
@@ -91,17 +93,28 @@ class OnlineRnn(Online):
         """Learn the last item of random stored episodes or stretches, each from a zero state."""
         if not self.memory.size:
             return
-        items, length, cue = self.memory.ravel(), self.memory.shape[1], self.schedule.cue
-        if cue is None:
-            seen = since_break(self.breaks[0])
-            # Between breaks a run may be short, and is replayed as far as it goes.
-            asked = np.flatnonzero(seen >= min(1 if self.breaks.any() else self.span, seen.max()))
-            # It sees no further back than when awake.
-            steps = np.minimum(seen[asked], min(self.span, self.options.window))
-            trials = separate(asked - steps, steps)
+        if self.schedule.cue is None:
+            trials, target_positions = self._stored_stretches()
         else:
-            asked = np.arange(length - 1, len(items), length)
-            trials = separate(asked - (length - 1), cue)
+            trials, target_positions = self._stored_episodes(self.schedule.cue)
+        items = self.memory.ravel()
         for done in range(0, self.replays, REPLAY_BATCH):
-            drawn = self.rng.integers(len(asked), size=min(REPLAY_BATCH, self.replays - done))
-            self.network.train(items, trials[drawn], items[asked[drawn]], self.optimiser)
+            batch_size = min(REPLAY_BATCH, self.replays - done)
+            drawn = self.rng.integers(len(trials), size=batch_size)
+            self.network.train(items, trials[drawn], items[target_positions[drawn]], self.optimiser)
+
+    def _stored_stretches(self) -> tuple[Array, Array]:
+        """Return a trial for each stretch that can be replayed, and the targets' positions."""
+        seen = since_break(self.breaks[0])
+        # Between breaks a run may be short, and is replayed as far as it goes.
+        shortest = 1 if self.breaks.any() else self.span
+        target_positions = np.flatnonzero(seen >= min(shortest, seen.max()))
+        # It sees no further back than when awake.
+        steps = np.minimum(seen[target_positions], min(self.span, self.options.window))
+        return separate(target_positions - steps, steps), target_positions
+
+    def _stored_episodes(self, cue: int) -> tuple[Array, Array]:
+        """Return a trial for each episode, and the targets' positions in the flattened memory."""
+        length = self.memory.shape[1]
+        begins = np.arange(0, self.memory.size, length)
+        return separate(begins, cue), begins + length - 1
