@@ -96,11 +96,14 @@ def emergence(
         scores = detection.emergence(run, stimuli, seed)
         scores.to_csv(draft / "scores.csv", index=False)
         save(figures.plot_emergence(scores), draft / "emergence")
-    _report(scores[scores["step"] == scores["step"].max()], out)
+    final_scores = scores[scores["step"] == scores["step"].max()]
+    _report(final_scores, out)
 
 
 def _require(*packages: str) -> None:
-    if missing := [name for name in packages if find_spec(name) is None]:
+    """Refuse to go on unless these packages are installed."""
+    missing = [name for name in packages if find_spec(name) is None]
+    if missing:
         raise InputError(
             f"This command needs {', '.join(missing)}. Install the audio extra: in the project's "
             'folder, run pip install ".[audio]"'
@@ -117,6 +120,7 @@ def _start_transformers() -> None:
 
 
 def _report(scores: Any, out: Path) -> None:
+    """Print each stimulus's detection score, and where the output is."""
     from scaffold.audio.detection import STIMULUS, summarise
 
     echo("Detection score in nats, with its 95% interval over trials:")

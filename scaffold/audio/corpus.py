@@ -16,12 +16,14 @@ class Corpus:
     def __init__(self, folder: Path, clip_s: float) -> None:
         if not folder.is_dir():
             raise InputError(f"{folder} is not a folder.")
-        found = sorted(path for path in folder.rglob("[!.]*") if path.is_file())
-        seconds = {path: _duration(path) for path in found if path.suffix.lower() in SUFFIXES}
+        visible_files = sorted(path for path in folder.rglob("[!.]*") if path.is_file())
+        seconds = {
+            path: _duration(path) for path in visible_files if path.suffix.lower() in SUFFIXES
+        }
         self.clip_s = clip_s
         self.files = [path for path in seconds if seconds[path] >= clip_s]
         self.seconds = np.array([seconds[path] for path in self.files])
-        self.left_out = len(found) - len(self.files)
+        self.left_out = len(visible_files) - len(self.files)
         if not self.files:
             raise InputError(
                 f"{folder} has no sound file ({', '.join(SUFFIXES)}) as long as a clip, "
@@ -35,7 +37,7 @@ class Corpus:
         )
 
     def fingerprint(self) -> str:
-        """A hash of the files' contents in order, which survives moving the folder."""
+        """Return a hash of the files' contents in order, which survives moving the folder."""
         digest = hashlib.sha256()
         for path in self.files:
             with path.open("rb") as file:
@@ -43,16 +45,17 @@ class Corpus:
         return digest.hexdigest()
 
     def clips(self, rng: np.random.Generator, count: int) -> Array:
-        """Random clips, one a row. A file is drawn in proportion to its length."""
+        """Draw random clips, one to a row. A file is drawn in proportion to its length."""
         chosen = rng.choice(len(self.files), count, p=self.seconds / self.seconds.sum())
         starts = rng.uniform(0, self.seconds[chosen] - self.clip_s)
-        waves = (
-            read(self.files[number], start, self.clip_s)
-            for number, start in zip(chosen, starts, strict=True)
-        )
-        return np.stack([standardised(wave) for wave in waves])
+        clips = []
+        for number, start in zip(chosen, starts, strict=True):
+            wave = read(self.files[number], start, self.clip_s)
+            clips.append(standardised(wave))
+        return np.stack(clips)
 
 
 def _duration(path: Path) -> float:
+    """Return a sound file's length in seconds."""
     with open_sound(path) as file:
         return file.frames / file.samplerate

@@ -1,5 +1,6 @@
 """Building, loading and finding wav2vec 2.0 models."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -46,7 +47,7 @@ def device() -> torch.device:
 
 
 def build(size: str) -> Any:
-    """An untrained model, with weights from PyTorch's global random state."""
+    """Return an untrained model, with weights from PyTorch's global random state."""
     model: Any = Wav2Vec2ForPreTraining(Wav2Vec2Config(**SIZES[size]))
     if size == "small":
         _start_as_pooling(model.wav2vec2.feature_extractor.conv_layers[-1].conv)
@@ -62,19 +63,23 @@ def _keep_codes_possible(quantiser: Any) -> None:
 
     def floored(_layer: Any, _inputs: Any, logits: torch.Tensor) -> torch.Tensor:
         groups = logits.unflatten(-1, (quantiser.num_groups, -1))
-        return groups.clamp(min=groups.detach().amax(-1, keepdim=True) - 80).flatten(-2)
+        floor = groups.detach().amax(-1, keepdim=True) - 80
+        return groups.clamp(min=floor).flatten(-2)
 
     quantiser.weight_proj.register_forward_hook(floored)
 
 
 @torch.no_grad()
 def _start_as_pooling(conv: Any) -> None:
-    """Sum each channel over time. From random weights, a short run barely leaves chance."""
+    """Set a convolution to sum each channel over time.
+
+    From random weights, a short run barely leaves chance.
+    """
     conv.weight.copy_(torch.eye(conv.in_channels)[..., None])
 
 
 def load(checkpoint: str | Path) -> Any:
-    """A model from a folder or a Hugging Face name, if it holds all that the loss needs."""
+    """Load a model from a folder or a Hugging Face name, if it holds all that the loss needs."""
     if any(Path(checkpoint).glob("step-*")):
         raise InputError(f"{checkpoint} is a whole run. Name one of its step-* folders.")
     try:
@@ -84,7 +89,15 @@ def load(checkpoint: str | Path) -> Any:
     except (OSError, SafetensorError) as error:
         raise InputError(f"Cannot load the checkpoint {checkpoint}: {error}") from error
     model, report = loaded
-    missing = set(report["missing_keys"])
+    _require_pretraining_weights(checkpoint, model, report["missing_keys"])
+    return model.to(device()).eval()
+
+
+def _require_pretraining_weights(
+    checkpoint: str | Path, model: Any, missing_keys: Iterable[str]
+) -> None:
+    """Refuse a checkpoint that lacks any of the weights that pretraining learns."""
+    missing = set(missing_keys)
     if not hasattr(model.wav2vec2, "masked_spec_embed"):  # its configuration turns masking off
         missing.add("wav2vec2.masked_spec_embed")
     if missing:
@@ -94,16 +107,17 @@ def load(checkpoint: str | Path) -> Any:
             "projections and mask embedding, the contrastive loss means nothing. Fine-tuning "
             "drops them, so use a wav2vec 2.0 checkpoint saved from pretraining."
         )
-    return model.to(device()).eval()
 
 
 def frame_edges(config: Any, samples: int) -> tuple[Array, Array]:
-    """Each frame's first sample, and the one after its last."""
-    width = stride = 1
+    """Return each frame's first sample, and the sample after its last."""
+    width = 1
+    stride = 1
     for kernel, step in zip(config.conv_kernel, config.conv_stride, strict=True):
         width += (kernel - 1) * stride
         stride *= step
-    starts = np.arange(max(0, (samples - width) // stride + 1)) * stride
+    frames = max(0, (samples - width) // stride + 1)
+    starts = np.arange(frames) * stride
     return starts, starts + width
 
 
@@ -112,9 +126,12 @@ def checkpoint_folder(run: Path, step: int) -> Path:
 
 
 def checkpoints(run: Path) -> dict[int, Path]:
-    """A run's checkpoints by step, in order."""
-    numbers = {path: path.name.removeprefix("step-") for path in run.glob("step-*")}
-    found = {int(number): path for path, number in numbers.items() if number.isdecimal()}
+    """Return a run's checkpoint folders by step, in order."""
+    found = {}
+    for path in run.glob("step-*"):
+        number = path.name.removeprefix("step-")
+        if number.isdecimal():
+            found[int(number)] = path
     if not found:
         raise InputError(f"{run} has no checkpoints: folders named step-0, step-100 and so on.")
     return dict(sorted(found.items()))

@@ -30,7 +30,8 @@ def pretrain(audio: Path, out: Path, recipe: Recipe) -> None:
     """Train on the folder `audio`, or carry on with the run that is in `out`."""
     corpus = Corpus(audio, recipe.clip_s)
     print(f"Audio: {corpus}", file=sys.stderr)
-    _claim(out, asdict(recipe) | {"audio": corpus.fingerprint(), "model": SIZES[recipe.size]})
+    description = asdict(recipe) | {"audio": corpus.fingerprint(), "model": SIZES[recipe.size]}
+    _start_or_check_run(out, description)
     try:
         with holding(out / ".lock", wait=False), torch.random.fork_rng():
             _train(corpus, out, recipe)
@@ -39,44 +40,52 @@ def pretrain(audio: Path, out: Path, recipe: Recipe) -> None:
 
 
 def checkpoint_steps(steps: int) -> set[int]:
-    """0, 1, 3, 10, 30 and so on, and the last."""
-    marks = {lead * 10**power for power in range(len(str(steps))) for lead in (1, 3)}
-    return {0, steps} | {mark for mark in marks if mark < steps}
+    """Return the steps that get a checkpoint: 0, 1, 3, 10, 30 and so on, and the last."""
+    candidates = [0, steps]
+    for power in range(len(str(steps))):
+        candidates += [10**power, 3 * 10**power]
+    return {step for step in candidates if step <= steps}
 
 
-def _claim(out: Path, record: dict[str, Any]) -> None:
-    """Start a run in `out`, or make sure that the one there is this one."""
-    text, path = json.dumps(record, indent=2), out / "pretraining.json"
+def _start_or_check_run(out: Path, description: dict[str, Any]) -> None:
+    """Start a run in `out`, or refuse if the run that is there has another description."""
+    text = json.dumps(description, indent=2)
+    path = out / "pretraining.json"
     if not path.exists():
         with new_folder(out) as draft:
             (draft / path.name).write_text(text)
-    before, now = json.loads(path.read_text()), json.loads(text)
+    saved = json.loads(path.read_text())
+    current = json.loads(text)  # through JSON too, so that tuples compare as lists
     changes = [
-        f"{key} was {before.get(key)}, is {now[key]}" for key in now if before.get(key) != now[key]
+        f"{key} was {saved.get(key)}, is {value}"
+        for key, value in current.items()
+        if saved.get(key) != value
     ]
     if changes:
         raise InputError(f"{out} holds another run ({'; '.join(changes)}). Choose another --out.")
 
 
 def _train(corpus: Corpus, out: Path, recipe: Recipe) -> None:
+    """Take the steps that remain, saving at each checkpoint and every few minutes."""
     torch.manual_seed(recipe.seed)
     model = build(recipe.size).train()
     optimiser = torch.optim.AdamW(model.parameters(), betas=(0.9, 0.98), eps=1e-6)
     log = _restore(out, model, optimiser)
-    marks = checkpoint_steps(recipe.steps)
-    _save(out, model, optimiser, log, marks)
+    kept_steps = checkpoint_steps(recipe.steps)
+    _save(out, model, optimiser, log, kept_steps)
     saved_at = monotonic()
     remaining = range(len(log) + 1, recipe.steps + 1)
     for step in tqdm(remaining, f"Training on {model.device}", disable=None):
         log.append(_update(model, optimiser, corpus, recipe, step))
-        if step in marks or monotonic() - saved_at > SAVE_EVERY_S:
-            _save(out, model, optimiser, log, marks)
+        if step in kept_steps or monotonic() - saved_at > SAVE_EVERY_S:
+            _save(out, model, optimiser, log, kept_steps)
             saved_at = monotonic()
 
 
 def _update(
     model: Any, optimiser: torch.optim.Optimizer, corpus: Corpus, recipe: Recipe, step: int
 ) -> dict[str, float]:
+    """Take one step of training on a random batch, and return its row of the log."""
     # Every draw follows from the seed and the step, so a resumed run needs no random state.
     rng = Subject(recipe.seed, 0).rng("pretraining", step)
     torch.manual_seed(int(rng.integers(2**63)))
@@ -88,38 +97,43 @@ def _update(
         mask_time_indices=torch.as_tensor(mask, device=model.device),
         sampled_negative_indices=torch.as_tensor(negatives, device=model.device),
     )
-    masked = int(mask.sum())
+    masked_frames = int(mask.sum())
     optimiser.zero_grad()
-    (output.loss / masked).backward()
-    if not torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0).isfinite():
+    (output.loss / masked_frames).backward()
+    gradient_norm = torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+    if not gradient_norm.isfinite():
         raise InputError(f"Training diverged at step {step}. Lower --learning-rate.")
     optimiser.step()
     return {
         "step": step,
-        "contrastive_loss": output.contrastive_loss.item() / masked,
+        "contrastive_loss": output.contrastive_loss.item() / masked_frames,
         "codebook_perplexity": output.codevector_perplexity.item(),
     }
 
 
 def _anneal(model: Any, optimiser: torch.optim.Optimizer, recipe: Recipe, step: int) -> None:
-    """The learning rate rises and falls linearly, and the quantiser cools geometrically."""
-    done = step / (recipe.steps + 1)
-    optimiser.param_groups[0]["lr"] = float(
-        np.interp(done, [0, WARM_UP, 1], [0, recipe.learning_rate, 0])
-    )
+    """Set this step's learning rate and quantiser temperature.
+
+    The rate rises and falls linearly, and the quantiser cools geometrically.
+    """
+    progress = step / (recipe.steps + 1)
+    rate = np.interp(progress, [0, WARM_UP, 1], [0, recipe.learning_rate, 0])
+    optimiser.param_groups[0]["lr"] = float(rate)
     hot, cold = GUMBEL_TEMPERATURES
-    model.set_gumbel_temperature(hot * (cold / hot) ** done)
+    model.set_gumbel_temperature(hot * (cold / hot) ** progress)
 
 
 def draw_masks(
     rng: np.random.Generator, config: Any, clips: int, samples: int
 ) -> tuple[Array, Array]:
-    """Spans of frames to mask, and for each masked frame negatives among its clip's others.
+    """Draw spans of frames to mask, and each one's negatives from its clip's other masked frames.
 
     Negatives count frames through the whole batch. transformers' own samplers are private and
     draw from NumPy's global state.
     """
-    frames, span = len(frame_edges(config, samples)[0]), config.mask_time_length
+    frame_starts, _ = frame_edges(config, samples)
+    frames = len(frame_starts)
+    span = config.mask_time_length
     spans = max(config.mask_time_min_masks, round(config.mask_time_prob * frames / span))
     mask = np.zeros((clips, frames), bool)
     negatives = np.zeros((clips, frames, config.num_negatives), np.int64)
@@ -127,6 +141,7 @@ def draw_masks(
         starts = rng.choice(frames - span + 1, spans, replace=False)
         mask[clip, starts[:, None] + np.arange(span)] = True
         masked = np.flatnonzero(mask[clip])
+        # A shift of 1 or more round the masked frames never lands on the frame itself.
         shifts = rng.integers(1, len(masked), (len(masked), config.num_negatives))
         others = (np.arange(len(masked))[:, None] + shifts) % len(masked)
         negatives[clip, masked] = clip * frames + masked[others]
@@ -138,17 +153,21 @@ def _save(
     model: Any,
     optimiser: torch.optim.Optimizer,
     log: list[dict[str, float]],
-    marks: set[int],
+    kept_steps: set[int],
 ) -> None:
-    """The state to resume from goes first, so that no checkpoint is ever ahead of it."""
+    """Save the state to resume from, the log, and a checkpoint if this step gets one.
+
+    The state goes first, so that no checkpoint is ever ahead of it.
+    """
     draft = out / "state.partial"
     state = {"model": model.state_dict(), "optimiser": optimiser.state_dict(), "log": log}
     torch.save(state, draft)
     draft.replace(out / "resume.pt")
     pd.DataFrame(log).to_csv(draft, index=False)
     draft.replace(out / "training.csv")
-    folder = checkpoint_folder(out, len(log))
-    if len(log) in marks and not folder.exists():
+    step = len(log)
+    folder = checkpoint_folder(out, step)
+    if step in kept_steps and not folder.exists():
         with new_folder(folder) as checkpoint:
             model.save_pretrained(checkpoint)
 

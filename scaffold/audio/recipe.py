@@ -5,7 +5,8 @@ from math import inf
 
 from scaffold.core.errors import InputError, unknown
 
-LEAST = {"steps": 1, "batch": 1, "clip_s": 0.5, "learning_rate": 0, "seed": 0}
+SIZE_NAMES = ("base", "small")
+MINIMUMS = {"steps": 1, "batch": 1, "clip_s": 0.5, "learning_rate": 0, "seed": 0}
 
 
 @dataclass(frozen=True)
@@ -20,8 +21,9 @@ class Recipe:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        if self.size not in (sizes := ("base", "small")):
-            raise unknown("size", self.size, sizes)
-        for name, least in LEAST.items():
-            if not least <= (value := getattr(self, name)) < inf:
-                raise InputError(f"{name} is {value}, but must be finite and at least {least}.")
+        if self.size not in SIZE_NAMES:
+            raise unknown("size", self.size, SIZE_NAMES)
+        for name, minimum in MINIMUMS.items():
+            value = getattr(self, name)
+            if not minimum <= value < inf:
+                raise InputError(f"{name} is {value}, but must be finite and at least {minimum}.")

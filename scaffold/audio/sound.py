@@ -17,6 +17,7 @@ SUFFIXES = (".aif", ".aiff", ".flac", ".mp3", ".ogg", ".opus", ".wav")
 
 
 def open_sound(source: Path | BytesIO) -> soundfile.SoundFile:
+    """Open a sound file for reading, or refuse one that is not sound."""
     try:
         return soundfile.SoundFile(source)
     except soundfile.LibsndfileError as error:
@@ -24,7 +25,7 @@ def open_sound(source: Path | BytesIO) -> soundfile.SoundFile:
 
 
 def read(source: Path | BytesIO, start_s: float = 0, seconds: float | None = None) -> Array:
-    """Decode that part of a file and no more, mixed down and resampled."""
+    """Return a sound, mixed down and resampled. Only the part asked for is decoded."""
     with open_sound(source) as file:
         rate = file.samplerate
         try:
@@ -40,7 +41,7 @@ def read(source: Path | BytesIO, start_s: float = 0, seconds: float | None = Non
 
 
 def speak(text: str, voice: str = "en-us", words_a_minute: int = 175) -> Array:
-    """The text in espeak-ng's voice. Phonemes go between double square brackets."""
+    """Return the text spoken by espeak-ng. Phonemes go between double square brackets."""
     if not which("espeak-ng"):
         raise InputError(
             "Synthetic speech needs the program espeak-ng (`apt install espeak-ng` or "
@@ -52,5 +53,5 @@ def speak(text: str, voice: str = "en-us", words_a_minute: int = 175) -> Array:
 
 
 def standardised(wave: Array) -> Array:
-    """Zero mean and unit variance, as transformers' feature extractor gives."""
+    """Return the wave at zero mean and unit variance, as transformers' feature extractor does."""
     return ((wave - wave.mean()) / np.sqrt(wave.var() + 1e-7)).astype(np.float32)

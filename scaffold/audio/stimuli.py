@@ -37,7 +37,8 @@ def write_stimuli(
         if name not in PARADIGMS:
             raise unknown("paradigm", name, PARADIGMS)
     syllable_ms = syllable_ms or paradigms.SYLLABLE_INTERVAL_MS
-    sounds = {name: _tone(hz) for name, hz in (paradigms.TONES | paradigms.PATTERN_SOUNDS).items()}
+    frequencies = paradigms.TONES | paradigms.PATTERN_SOUNDS
+    sounds = {name: _tone(hz) for name, hz in frequencies.items()}
     if "saffran" in names:
         sounds |= {name: _syllable(name, recordings, syllable_ms) for name in paradigms.SYLLABLES}
     interval_ms = {
@@ -49,19 +50,20 @@ def write_stimuli(
     with new_folder(out) as draft:
         for number in range(trials):
             for paradigm, stimulus, trial in _trials(Subject(seed, number)):
-                if paradigm in names:
-                    file = f"{paradigm}-{stimulus}-{number:03d}.wav".replace("&", "-")
-                    wave, table = _render(trial, sounds, interval_ms[paradigm])
-                    soundfile.write(draft / file, wave, RATE)
-                    labels = {"file": file, "paradigm": paradigm, "stimulus": stimulus}
-                    tables.append(pd.DataFrame(labels | {"trial": number} | table))
+                if paradigm not in names:
+                    continue
+                file = f"{paradigm}-{stimulus}-{number:03d}.wav".replace("&", "-")
+                wave, columns = _render(trial, sounds, interval_ms[paradigm])
+                soundfile.write(draft / file, wave, RATE)
+                labels = {"file": file, "paradigm": paradigm, "stimulus": stimulus, "trial": number}
+                tables.append(pd.DataFrame(labels | columns))
         onsets = pd.concat(tables, ignore_index=True)
         onsets.to_csv(draft / ONSETS, index=False)
     return onsets
 
 
 def read_onsets(folder: Path) -> pd.DataFrame:
-    """The table of a folder that `write_stimuli` made."""
+    """Read the table of onsets from a folder that `write_stimuli` made."""
     path = folder / ONSETS
     if not path.is_file():
         raise InputError(f"{folder} has no {ONSETS}. Make it with `scaffold audio stimuli`.")
@@ -75,7 +77,7 @@ def read_onsets(folder: Path) -> pd.DataFrame:
 
 
 def _trials(subject: Subject) -> Iterator[tuple[str, str, Trial]]:
-    """One trial of every stimulus, after its paradigm's name and its own."""
+    """Yield one trial of every stimulus, as (paradigm's name, stimulus's name, trial)."""
     yield "saffran", "words", paradigms.saffran_trial(subject.rng("saffran"))
     for length in paradigms.CYCLE_REPEATS:
         rng = subject.rng("barascud", length)
@@ -90,33 +92,39 @@ def _trials(subject: Subject) -> Iterator[tuple[str, str, Trial]]:
 def _render(
     trial: Trial, sounds: dict[str, Array], interval_ms: float
 ) -> tuple[Array, dict[str, Array]]:
-    """A trial's waveform, and its columns of the table."""
+    """Return a trial's waveform, and its columns of the table of onsets."""
     edges = np.rint(np.arange(len(trial.tokens) + 1) * interval_ms * RATE / 1000).astype(int)
     onsets = edges[:-1]
     offsets = onsets + [len(sounds[token]) for token in trial.tokens]
     wave = np.zeros(edges[-1])
     for token, onset, offset in zip(trial.tokens, onsets, offsets, strict=True):
         wave[onset:offset] = sounds[token]
-    return wave / max(1, np.abs(wave).max()), {
+    wave /= max(1, np.abs(wave).max())  # so that the file does not clip
+    stretch_names = np.array([stretch.name.lower() for stretch in Stretch])
+    columns = {
         "element": np.arange(len(onsets)),
         "token": trial.tokens,
         "onset_s": onsets / RATE,
         "offset_s": offsets / RATE,
-        "stretch": np.array([stretch.name.lower() for stretch in Stretch])[trial.stretch],
+        "stretch": stretch_names[trial.stretch],
         "repeat": trial.repeat,
         "position": trial.position,
     }
+    return wave, columns
 
 
 def _tone(frequencies: Sequence[float]) -> Array:
+    """Return a tone that is the sum of sine waves at these frequencies, in hertz."""
     time = np.arange(round(paradigms.TONE_MS * RATE / 1000)) / RATE
     return _ramped(np.sin(2 * np.pi * np.outer(frequencies, time)).sum(axis=0))
 
 
 def _syllable(name: str, recordings: Path | None, interval_ms: float) -> Array:
-    """The syllable without the silence round it. It is never cut or stretched to fit."""
+    """Return the syllable without the silence round it. It is never cut or stretched to fit."""
     if recordings is None:
-        wave = speak(f"[[{name[0]}'{VOWELS[name[1]]}]]", words_a_minute=SPEAKING_RATE)
+        consonant = name[0]
+        vowel = VOWELS[name[1]]
+        wave = speak(f"[[{consonant}'{vowel}]]", words_a_minute=SPEAKING_RATE)
     else:
         wave = read(_recording(name, recordings))
     loud = np.flatnonzero(np.abs(wave) > 0.01 * np.abs(wave).max(initial=0))
@@ -133,6 +141,7 @@ def _syllable(name: str, recordings: Path | None, interval_ms: float) -> Array:
 
 
 def _recording(name: str, folder: Path) -> Path:
+    """Find the folder's one recording of this syllable."""
     found = [path for path in folder.glob(f"{name}.*") if path.suffix.lower() in SUFFIXES]
     if len(found) != 1:
         raise InputError(
