@@ -64,7 +64,7 @@ def forward(layers: Array, weights: Array, activity: Array, symbols: Array, tria
     for depth in range(len(layers)):
         layer = layers[depth]
         units_below = layers[depth - 1]["units"] if depth else 0
-        recurrent_units = layer["units"] if layer["recurrent"] else 0
+        recurrent_units = layer["units"] * layer["recurrent"]  # none in a linear map
         below_row = layer["below_row"]
         state_row = layer["state_row"]
         is_readout = depth == len(layers) - 1
@@ -132,12 +132,12 @@ def backward(
     for depth in range(len(layers) - 1, -1, -1):
         layer = layers[depth]
         units_below = layers[depth - 1]["units"] if depth else 0
-        recurrent_units = layer["units"] if layer["recurrent"] else 0
+        recurrent_units = layer["units"] * layer["recurrent"]  # none in a linear map
         below_row = layer["below_row"]
         state_row = layer["state_row"]
         is_readout = depth == len(layers) - 1
-        first_step = trial["steps"] if is_readout else 1
-        for step in range(trial["steps"], first_step - 1, -1):
+        before_first_step = trial["steps"] - 1 if is_readout else 0
+        for step in range(trial["steps"], before_first_step, -1):
             for unit in range(0, layer["units"], LANES):
                 delta = load(error, (depth, step, unit))
                 if layer["recurrent"]:
