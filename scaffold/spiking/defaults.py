@@ -1,4 +1,4 @@
-"""The spiking model's settings for each kind of task."""
+"""The spiking model's default settings for each kind of task."""
 
 from functools import cache
 
@@ -27,7 +27,8 @@ NOISY_RULES = {
 }
 # People get no feedback on a guess, and nothing tells them when to decide.
 WAGNERS_DESIGN = {"readout.rate": 0.0, "readout.window": "whole"}
-# To Wagner's shares with insight: two by eye, and the last three by protocols/nrt_human/fit.py.
+# Fitted to the shares of Wagner's subjects who gained insight: the first two by eye, and the last
+# three by protocols/nrt_human/fit.py.
 FITTED = {
     "readout.weight_mean": 0.6,
     "readout.weight_sd": 0.03,
@@ -38,11 +39,13 @@ FITTED = {
 
 
 def for_task(task: Task, chosen: Flat) -> Flat:
-    many = isinstance(task, SequenceFile) and task.has_participants
-    suited = _by_kind(task, chosen) | ({"record.cohort": False} if many else {})
+    """Return the defaults that suit a task, given the settings that the user has chosen."""
+    defaults = dict(_for_kind_of_task(task, chosen))
+    if isinstance(task, SequenceFile) and task.has_participants:
+        defaults["record.cohort"] = False
     if has_reaction_times(task):
-        suited |= _people()
-    return suited
+        defaults |= _fitted_to_reaction_times()
+    return defaults
 
 
 def has_reaction_times(task: Task) -> bool:
@@ -51,11 +54,12 @@ def has_reaction_times(task: Task) -> bool:
 
 
 @cache
-def _people() -> Flat:
+def _fitted_to_reaction_times() -> Flat:
     return read_model(named_models()["spiking-people"])
 
 
-def _by_kind(task: Task, chosen: Flat) -> Flat:
+def _for_kind_of_task(task: Task, chosen: Flat) -> Flat:
+    """Return the defaults that follow from the task's class."""
     match task:
         case NrtHuman():
             return WAGNERS_DESIGN | FITTED
@@ -74,11 +78,14 @@ def _by_kind(task: Task, chosen: Flat) -> Flat:
 
 
 def affordable_context(task: SequenceFile, chosen: Flat) -> int:
+    """Return the longest context, up to `STREAM_CONTEXT`, that fits in `AFFORDABLE_CELLS`."""
     try:
         slots = Replay(**under(chosen, "replay.")).span + 1
-        cells_a_kind = slots * Hippocampus(**under(chosen, "hippocampus.")).assembly
+        cells_per_kind = slots * Hippocampus(**under(chosen, "hippocampus.")).assembly
     except ValueError:  # reported when the settings are checked
         return 0
-    contexts = range(1, STREAM_CONTEXT + 1)
-    fitting = [n for n in contexts if task.different_runs(n + 1) * cells_a_kind <= AFFORDABLE_CELLS]
-    return max(fitting, default=0)
+    for context in range(STREAM_CONTEXT, 0, -1):
+        kinds = task.different_runs(context + 1)
+        if kinds * cells_per_kind <= AFFORDABLE_CELLS:
+            return context
+    return 0

@@ -33,11 +33,12 @@ shared.h.gch: shared.h
 
 
 def has_compiler() -> bool:
-    """Whether Brian2's standalone mode will find tools that work."""
+    """Tell whether Brian2's standalone mode will find tools that work."""
     return _compiles(os.environ.get("CXX", "g++"), os.environ.get("PATH"))
 
 
 def require_compiler() -> None:
+    """Refuse to go on without a compiler, and say how to get one."""
     if not has_compiler():
         raise InputError(
             "The brian2 engine needs a C++ compiler that works, and make. Install build-essential "
@@ -48,7 +49,10 @@ def require_compiler() -> None:
 
 @cache
 def _compiles(compiler: str, path: str | None) -> bool:
-    """A new Mac has a g++ that only offers to install one, so finding it is not enough."""
+    """Tell whether the compiler and make both run. `path` is here only as a key for the cache.
+
+    A new Mac has a g++ that only offers to install one, so finding it is not enough.
+    """
     try:
         if os.name == "nt":
             from scaffold.spiking.engines.importing import b2
@@ -64,7 +68,10 @@ def _compiles(compiler: str, path: str | None) -> bool:
 
 
 def make_command(make: list[str], folder: Path) -> list[str]:
-    """Compile the headers once, and skip the search for dependencies, as nothing is built twice."""
+    """Return a faster make command, and write the two files that it needs into `folder`.
+
+    It compiles the headers once, and skips the search for dependencies, as nothing is built twice.
+    """
     (folder / "shared.h").write_text("".join(f"#include {name}\n" for name in SHARED_HEADERS))
     (folder / "shared.mk").write_text(PRECOMPILING)
     return [*make, "-f", "makefile", "-f", "shared.mk", "DEPS="]
@@ -74,12 +81,13 @@ def compile_once(program: Path, make: Callable[[], None]) -> None:
     """Have `make` compile the sources beside `program`, unless they were compiled before."""
     cached = user_cache_path("temporal-scaffold") / _build_key(program.parent)
     checksum = cached.with_suffix(".sha256")
-    with ExitStack() as stack:
+    with ExitStack() as stack:  # holds any lock until the new program is in the cache
         with suppress(OSError):  # not there yet, or the home folder is read-only
             cached.parent.mkdir(parents=True, exist_ok=True)
             stack.enter_context(holding(cached.with_suffix(".lock"), wait=True))
             shutil.copy(cached, program)
-            if checksum.read_bytes() == _sha256(program):  # the copy, in case there is no lock
+            # Check the copy: without a lock, the cached file may have changed since.
+            if checksum.read_bytes() == _sha256(program):
                 return
         program.unlink(missing_ok=True)
         require_compiler()
@@ -91,14 +99,13 @@ def compile_once(program: Path, make: Callable[[], None]) -> None:
 
 def _build_key(folder: Path) -> str:
     """Hash the sources, the compiler and the processor, for which Brian2 optimises."""
-    sources = [
-        # Brian2 numbers its names by what else the process has built, which changes no code.
-        re.sub(r"(?<=_codeobject)_\d+", "", source.read_text("utf-8"))
-        for pattern in ("*.cpp", "*.h", "*makefile")
-        for source in folder.rglob(pattern)
-    ]
-    processor = get_host_cpu_name(), get_host_cpu_features().flatten()
-    system = platform.platform(), os.environ.get("CXX"), processor
+    sources = []
+    for pattern in ("*.cpp", "*.h", "*makefile"):
+        for file in folder.rglob(pattern):
+            # Brian2 numbers its names by what else the process has built, which changes no code.
+            sources.append(re.sub(r"(?<=_codeobject)_\d+", "", file.read_text("utf-8")))
+    processor = (get_host_cpu_name(), get_host_cpu_features().flatten())
+    system = (platform.platform(), os.environ.get("CXX"), processor)
     return digest(system, sorted(sources))
 
 

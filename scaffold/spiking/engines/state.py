@@ -16,12 +16,14 @@ OPTIONS: dict[str, Any] = {
 }
 # Without wrappers for calls from Python, which would take most of the time to compile.
 INNER: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-inlined = njit(forceinline=True, **INNER, **OPTIONS)
-at = np.uint64  # an unsigned index spares Numba its check for a negative one
+inlined = njit(forceinline=True, **INNER, **OPTIONS)  # the decorator for a part of the kernel
+at = np.uint64  # as in array[at(n)]: an unsigned index spares Numba its check for a negative one
 
 
 class Synapses(NamedTuple):
-    incoming: Array  # [assembly, pre, member]: the weights, with an assembly's side by side
+    """The lateral weights, and the upper bounds on them by which assemblies are screened."""
+
+    incoming: Array  # [assembly, pre, member]: those onto one assembly's cells lie side by side
     envelope: Array  # [pre, assembly]: no less than the largest weight onto the assembly
 
 
@@ -33,46 +35,57 @@ class Rule(NamedTuple):
 
 
 class Tables(NamedTuple):
-    """Everything that depends on time, by lag in steps."""
+    """Everything that depends on time, worked out beforehand."""
 
-    membrane: Array  # what is left of a voltage
-    lateral: Array  # what is left of a lateral current
+    # By lag, in steps:
+    membrane: Array  # the share of a voltage that is left
+    lateral: Array  # the share of a lateral current that is left
     psp: Array  # the voltage from a unit of lateral current
-    psp_so_far: Array  # its maximum up to this lag
+    psp_so_far: Array  # the maximum of `psp` up to this lag
     pace: Array  # the voltage from a pacing pulse
-    pace_ahead: Array  # its maximum from this lag on
-    pace_current: Array
+    pace_ahead: Array  # the maximum of `pace` from this lag on
+    pace_current: Array  # the current of a pacing pulse
     potentiation: Rule
     depression: Rule
     post_before_pre: Rule  # with an empty table if there is none
-    steps_per_tau: float  # of the membrane
-    pace_peak_lag: int  # at which `pace` is highest
+
+    steps_per_tau: float  # the membrane's time constant, in steps
+    pace_peak_lag: int  # the lag at which `pace` is highest
 
 
 class Event(NamedTuple):
-    """One row of a plan."""
+    """One replay event, which is one row of a plan."""
 
-    kinds: Array
-    onsets: Array
-    steps: int
-    drive: Array
-    absent: Array
+    kinds: Array  # by slot: the remembered kind, or FREE
+    onsets: Array  # by slot: the step at which it starts
+    steps: int  # the event's length
+    drive: Array  # [slot, member]: the step, within its slot, at which a remembered cell is fired
+    absent: Array  # by kind: whether its cells are silent; empty if no kind's are
 
 
 class Work(NamedTuple):
-    """The state of one event."""
+    """The kernel's working space, which holds the state of one event."""
 
-    step: Array  # the spikes so far, sorted by step and cell
+    # The spikes so far, sorted by step and cell:
+    step: Array
     cell: Array
-    fired_at: Array  # by cell
+
+    fired_at: Array  # by cell: the step of its spike, or NEVER
     stale: Array  # by slot: the first step at which its input has changed since it was solved
+
     order: Array  # the slots, by their onsets
-    edges: Array  # their onsets in that order, then the event's end: the screen's epochs
+
+    # For the screen:
+    edges: Array  # the onsets in time order, then the event's end: they bound the epochs
     headroom: Array  # [epoch, assembly]: the lateral voltage that could reach threshold
-    effect: Array  # by spike, for the screen: its peak, voltage and current by its epoch's end
-    first: Array  # by assembly: it can cross threshold only from this step
-    last: Array  # ... to before this one
-    stop: Array  # by member of the assembly at hand; 0 in the lanes beyond its last
-    crossing: Array
-    lags: Array  # four, for a rule's function
-    ran_away: Array  # one flag: a rule gave a weight that is no number
+    effect: Array  # by spike: its peak, voltage and current by the end of its epoch
+    first: Array  # by assembly: the first step at which it could cross threshold
+    last: Array  # by assembly: the step after the last at which it could
+
+    # By member of the assembly at hand:
+    stop: Array  # the step before which it is followed; 0 in the lanes beyond the last member
+    crossing: Array  # the step at which it first reaches threshold, or NEVER
+
+    # For a rule's compiled function:
+    lags: Array  # the four lags that it is given
+    ran_away: Array  # one flag: it gave a weight that is no number

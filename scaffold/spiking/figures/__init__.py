@@ -6,7 +6,7 @@ Each takes a result, or `result.view(NAME)` to choose among several spiking lear
 from collections.abc import Callable
 from typing import Any
 
-from scaffold.spiking.figures.decisions import MAX_LAGS, decision_times, overview
+from scaffold.spiking.figures.decisions import decision_times, forward_weights, overview
 from scaffold.spiking.figures.matrices import along_sweep, animate, night, strip, weights
 from scaffold.spiking.figures.replay import membrane, raster, voltages
 from scaffold.spiking.recording.views import Recordings
@@ -26,22 +26,25 @@ __all__ = [
 
 
 def standard(view: Recordings) -> dict[str, Callable[[Any], Any]]:
-    """Those that a run or a sweep gets by default."""
+    """Return the figures that a run or a sweep gets by default, as drawing functions by name.
+
+    Each function is called with the result, which it can ignore because it has `view`.
+    """
     recorded = view.result.tree.children.get(view.learner)
     if recorded is None:
         return {}
     condition = "sleep" if "sleep" in recorded else next(iter(recorded))
-    if view.result.axes:
+    if view.result.axes:  # a sweep
         return {"weights": lambda _: along_sweep(view, condition, by="item")}
+
     figures: dict[str, Callable[[Any], Any]] = {}
     figures["weights"] = lambda _: night(view, condition, by="item")
     if not view.has_episodes(condition):
-        forward = {"lag": slice(1, MAX_LAGS)}
-        figures["weights-by-lag"] = lambda _: weights(
-            view.weights(condition, by="lag").sel(forward)
-        )
+        figures["weights-by-lag"] = lambda _: weights(forward_weights(view, condition))
     if "voltages" in recorded[condition]:
         figures["overview"] = lambda _: overview(view, condition)
     if "membrane" in recorded[condition]:
-        figures["membrane"] = lambda _: membrane(view, view.phases(condition)[-1], None, condition)
+        figures["membrane"] = lambda _: membrane(
+            view, phase=view.phases(condition)[-1], condition=condition
+        )
     return figures
