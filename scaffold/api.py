@@ -19,7 +19,7 @@ from scaffold.fitting.problem import Problem
 from scaffold.fitting.targets import read_targets
 from scaffold.results.fit import Fit
 from scaffold.results.result import Result
-from scaffold.running.checks import review
+from scaffold.running.checks import review_experiment
 from scaffold.running.execution import run_experiment
 from scaffold.running.executors import forecast
 from scaffold.running.experiment import Experiment
@@ -245,7 +245,7 @@ def _choices_from(arguments: Mapping[str, Any]) -> Choices:
 def _checked(choices: Choices, local: bool = True) -> Experiment:
     """Build and check the experiment, and log what the user should know before it runs."""
     experiment = Experiment(choices.request, local)
-    notices = review(experiment, choices.explicit)
+    notices = review_experiment(experiment, choices.explicit)
     for notice in (*changes_since(choices.provenance, experiment), *notices):
         log.warning(notice)
     return experiment

@@ -17,7 +17,7 @@ from scaffold.audio.folders import new_folder
 from scaffold.audio.model import SIZES, build, checkpoint_folder, frame_edges
 from scaffold.audio.recipe import Recipe
 from scaffold.core.errors import InputError
-from scaffold.core.locks import holding
+from scaffold.core.locks import file_lock
 from scaffold.core.schedule import Array
 from scaffold.core.seeds import Subject
 
@@ -33,7 +33,7 @@ def pretrain(audio: Path, out: Path, recipe: Recipe) -> None:
     description = asdict(recipe) | {"audio": corpus.fingerprint(), "model": SIZES[recipe.size]}
     _start_or_check_run(out, description)
     try:
-        with holding(out / ".lock", wait=False), torch.random.fork_rng():
+        with file_lock(out / ".lock", wait=False), torch.random.fork_rng():
             _train(corpus, out, recipe)
     except TimeoutError as error:
         raise InputError(f"Another process is training in {out}.") from error

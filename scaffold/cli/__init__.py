@@ -23,7 +23,7 @@ from scaffold.cli.options import (
     with_option_groups,
 )
 from scaffold.core.errors import InputError
-from scaffold.running.startup import collect_rarely
+from scaffold.running.startup import collect_garbage_rarely
 
 if TYPE_CHECKING:
     from scaffold.results.fit import Fit
@@ -219,7 +219,7 @@ def _finish(result: Result | Fit, figures: bool) -> None:
 
 def main() -> None:
     """Run the command, turning expected errors into short messages and exit codes."""
-    collect_rarely()
+    collect_garbage_rarely()
     log = logging.getLogger("scaffold")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)

@@ -11,7 +11,7 @@ NO_LOCKS = {errno.ENOLCK, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP}
 
 
 @contextmanager
-def holding(file: Path, wait: bool) -> Iterator[None]:
+def file_lock(file: Path, wait: bool) -> Iterator[None]:
     """Hold a lock, or raise TimeoutError if another process has it and we may not `wait`.
 
     Many clusters' file systems have no locks. The work then goes ahead without one, because a

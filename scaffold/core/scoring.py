@@ -120,7 +120,7 @@ def _join_columns(phase: str, trials: int, *parts: Trials) -> Trials:
     return joined
 
 
-def sole(named: Array) -> Array:
+def single_answer(named: Array) -> Array:
     """Return the one token that each (trial, token) row marks, or -1 for none or several."""
     return np.where(named.sum(axis=1) == 1, named.argmax(axis=1), -1).astype(np.int16)
 
@@ -148,8 +148,8 @@ def _guesses(scores: Array, are_logs: bool) -> Array:
     token that alone has the top one.
     """
     if are_logs:
-        return sole(_normalised(scores) > -math.log(2))
-    return sole(scores == scores.max(axis=1, keepdims=True))
+        return single_answer(_normalised(scores) > -math.log(2))
+    return single_answer(scores == scores.max(axis=1, keepdims=True))
 
 
 def measure(task: Task, schedule: Schedule, trials: dict[str, Trials]) -> Measures:

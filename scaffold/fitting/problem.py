@@ -14,7 +14,7 @@ from scaffold.fitting.objective import Objective
 from scaffold.fitting.participants import ReactionTimes
 from scaffold.fitting.search import BUDGET_PER_SETTING, Search
 from scaffold.fitting.targets import GroupResults
-from scaffold.running.checks import review
+from scaffold.running.checks import review_experiment
 from scaffold.running.experiment import Experiment
 from scaffold.running.provenance import own_conditions
 from scaffold.running.request import Request, by_key
@@ -62,7 +62,7 @@ class Problem:
             budget = BUDGET_PER_SETTING * len(self.ranges)
         self.search = Search(self.ranges, self.objective, budget, self.seed)
         self.sample = self._sample(local)
-        for notice in review(self.sample, explicit):
+        for notice in review_experiment(self.sample, explicit):
             log.warning(notice)
 
     @property

@@ -121,7 +121,7 @@ def save_figures(
     for suffix in formats:
         if suffix not in FORMATS:
             raise unknown("format", suffix, FORMATS)
-    ours = ownership.ours(folder)
+    ours = ownership.unchanged_files(folder)
     contents = {}
     for stem, draw in standard_figures(result).items():
         figure = draw(result)

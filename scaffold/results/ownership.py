@@ -18,7 +18,7 @@ def listed(folder: Path) -> dict[str, list[str]]:
         return {}
 
 
-def ours(folder: Path) -> set[str]:
+def unchanged_files(folder: Path) -> set[str]:
     """Return the names of the files that are still as we wrote them."""
     unchanged = set()
     for name, hashes in listed(folder).items():
@@ -49,11 +49,11 @@ def write(
     try:
         for name, content in files.items():
             temporary_paths[name].write_bytes(content)
-        temporary_paths.pop(LISTING).replace(folder / LISTING)
+        temporary_paths[LISTING].replace(folder / LISTING)
         for name in remove:
             (folder / name).unlink()
-        for name, path in temporary_paths.items():
-            path.replace(folder / name)
+        for name in contents:
+            temporary_paths[name].replace(folder / name)
     finally:
         for path in temporary_paths.values():
             path.unlink(missing_ok=True)

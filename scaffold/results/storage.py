@@ -81,7 +81,7 @@ def replace_result(
     outdated = [name for name in old if not name.endswith(FIGURE_ENDINGS)]
     ownership.write(folder, contents, old, remove=outdated)
     if has_another:
-        for name in ownership.ours(folder / FIGURES):
+        for name in ownership.unchanged_files(folder / FIGURES):
             (folder / FIGURES / name).unlink()
 
 
@@ -115,7 +115,7 @@ def refuse_users_files(folder: Path, names: Iterable[str]) -> set[str]:
 
 def _our_files(folder: Path) -> set[str]:
     """Find the files that we wrote, from the folder's listing or else from its `run.nc`."""
-    ours = ownership.ours(folder)
+    ours = ownership.unchanged_files(folder)
     if (folder / ownership.LISTING).exists():
         if MAIN in ownership.listed(folder) and (folder / MAIN).is_file():
             ours.add(MAIN)  # a result that we wrote is ours even if damaged

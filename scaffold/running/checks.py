@@ -24,7 +24,7 @@ type Signatures = dict[tuple[int, str, str], str]
 type Meanings = dict[str, dict[Any, list[tuple[str, str]]]]
 
 
-def review(experiment: Experiment, explicit: Collection[str]) -> list[str]:
+def review_experiment(experiment: Experiment, explicit: Collection[str]) -> list[str]:
     """Return the notices for an experiment. Refuse a sweep that cannot show anything.
 
     `explicit` has the keys that were set one by one, and not by a file.

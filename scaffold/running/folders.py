@@ -11,7 +11,7 @@ from typing import Any
 from scaffold import __version__
 from scaffold.core.errors import InputError
 from scaffold.core.hashes import digest
-from scaffold.core.locks import holding
+from scaffold.core.locks import file_lock
 from scaffold.core.settings.section import Flat, without
 from scaffold.core.settings.shared import COHORT
 from scaffold.results import ownership, storage
@@ -103,7 +103,7 @@ def locked(folder: Path, discard: bool) -> Iterator[Journal]:
     with ExitStack() as stack:
         try:
             jobs.mkdir(parents=True, exist_ok=True)
-            stack.enter_context(holding(jobs / LOCK, wait=False))
+            stack.enter_context(file_lock(jobs / LOCK, wait=False))
         except TimeoutError:
             raise InputError(f"Another command is working in {folder}.") from None
         except OSError as error:
@@ -144,7 +144,7 @@ def _what_would_be_lost(folder: Path, experiment: Experiment) -> str:
         attrs = storage.read_attrs(folder)
     except InputError:
         return "a result that cannot be read"
-    changed_files = ownership.listed(folder).keys() - ownership.ours(folder)
+    changed_files = ownership.listed(folder).keys() - ownership.unchanged_files(folder)
     if storage.MAIN in changed_files:
         return "a result that was changed after it was saved"
     release = json.loads(attrs["versions"])["scaffold"]

@@ -58,7 +58,7 @@ def do_all(jobs: Sequence[Job], memory: float | None = None) -> list[Outcome]:
             if job.code.package != package_hash():
                 raise InputError("A worker has another version of temporal-scaffold than this one.")
             require_memory(job.cost.memory, "On its worker, one subject", job.cost.advice, memory)
-            outcome = _do_isolated(job) if job.code.is_users else do(job)
+            outcome = _run_isolated(job) if job.code.is_users else run_job(job)
         except Exception as error:
             outcome = Outcome(error=error)
         outcome.seconds = time.perf_counter() - began
@@ -66,16 +66,16 @@ def do_all(jobs: Sequence[Job], memory: float | None = None) -> list[Outcome]:
     return outcomes
 
 
-def _do_isolated(job: Job) -> Outcome:
+def _run_isolated(job: Job) -> Outcome:
     """Do a job with the user's code, so that it leaves nothing behind for the next."""
     classes = (type(job.settings.task), type(job.learner))
     with watching_globals(job.code.hash, *classes) as warnings, fresh_class_data(*classes):
-        outcome = do(job)
+        outcome = run_job(job)
     outcome.warnings = warnings
     return outcome
 
 
-def do(job: Job) -> Outcome:
+def run_job(job: Job) -> Outcome:
     """Draw the subject's schedule, have the learner answer it, and mark the answers."""
     task = _copy_if_users(job, job.settings.task)
     schedule = task.schedule(job.subject.rng("stimuli"))

@@ -7,7 +7,7 @@ import signal
 import threading
 
 
-def collect_rarely() -> None:
+def collect_garbage_rarely() -> None:
     """Make the garbage collector run rarely, and not at exit.
 
     The libraries hold a million objects, and searching them for garbage takes seconds.
@@ -24,6 +24,6 @@ def start_worker(parent: int) -> None:
         psutil.Process(parent).wait()
         os._exit(1)
 
-    collect_rarely()
+    collect_garbage_rarely()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent gets Ctrl-C too, and ends its workers
     threading.Thread(target=end_with_parent, daemon=True).start()

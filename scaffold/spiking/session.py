@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from scaffold.core.schedule import Array, Probe, Schedule, Trials, Wake
-from scaffold.core.scoring import sole
+from scaffold.core.scoring import single_answer
 from scaffold.core.settings.shared import Settings
 from scaffold.spiking.circuit import Circuit
 from scaffold.spiking.code import FREE, Code
@@ -107,7 +107,7 @@ class Session:
         streams = [noise(stream) for stream in self.layout.noises]
         events_per_trial = self.layout.events
         # Copying the weights is slow, so a probe's sequences share them unless they can change.
-        changes = self.layout.plasticity or rules.changes_weights_unasked(self.settings.brian2)
+        changes = self.layout.plasticity or rules.learns_outside_the_rules(self.settings.brian2)
         forks = set(self.restarts.tolist()) if changes else set()
         responses = []
         for first in range(0, len(self.kinds), BLOCK):
@@ -168,7 +168,7 @@ class Session:
         columns["completion"] = completed[:, -1] if self.is_stream else completed
         for event, shown in enumerate(layout.guesses):
             scores = responses["scores"][event :: layout.events]
-            columns[f"guess_{shown}"] = sole(self.circuit.readout.sure_of(scores))
+            columns[f"guess_{shown}"] = single_answer(self.circuit.readout.sure_of(scores))
         return columns
 
     def _question_spikes(self, spikes: Spikes) -> Spikes:

@@ -6,7 +6,7 @@ import pytest
 import scaffold
 from scaffold import InputError
 from scaffold.builtin import LEARNERS
-from scaffold.running.job import do
+from scaffold.running.job import run_job
 
 SMALL = {
     "nrt": {"task.training": 40, "task.retest": 40, "sleep.replays": 600, "stdp.a_plus": 0.05},
@@ -52,7 +52,7 @@ OTHER = {
 def output(protocol, learner, settings):
     """All that one sleeping subject gives."""
     choices = {"learners": [learner], "conditions": ["sleep"], "subjects": 1, "engine": "fast"}
-    outcome = do(scaffold.prepare(protocol, settings=settings, **choices).entries[0].job)
+    outcome = run_job(scaffold.prepare(protocol, settings=settings, **choices).entries[0].job)
     trials = [group["surprise"][1] for group in outcome.details.values() if "surprise" in group]
     return repr(outcome.measures), np.concatenate(trials).tobytes()
 

@@ -77,7 +77,7 @@ def test_onsets_are_compressed_and_mirrored(compression, reverse):
     result = run_with(lambda _, events, rng: first_memory(events, onsets=onsets), settings)
     played = onsets[:, -1:] - onsets if reverse else onsets
     np.testing.assert_allclose(spike_times(result), played * 1000 / compression + 5)
-    stages = result.details("sleep", "replay").to_pandas().set_index("during")
+    stages = result.view().details("sleep", "replay").to_pandas().set_index("during")
     assert stages.event_ms["sleep"] == 400 * 1000 / compression + 11
 
 
@@ -115,7 +115,7 @@ def test_recorded_voltages_are_as_long_as_their_own_event():
     onsets = np.arange(7) * np.arange(1, 41)[:, None]
     settings = {"record.voltages": [0], "record.events": 2}
     result = run_with(lambda _, events, rng: first_memory(events, onsets=onsets), settings)
-    segments = result.details("sleep", "membrane")
+    segments = result.view().details("sleep", "membrane")
     assert segments.samples[segments.during == "sleep"].values.tolist() == [
         (6 * stretch * 12.5 + 11) / 0.5 for stretch in (39, 40)
     ]

@@ -18,7 +18,7 @@ from platformdirs import user_cache_path
 
 from scaffold.core.errors import InputError
 from scaffold.core.hashes import digest
-from scaffold.core.locks import holding
+from scaffold.core.locks import file_lock
 
 TRIAL_PROGRAM = "#include <vector>\nint main() { return std::vector<int>().size(); }\n"
 # Brian2 writes some 40 files, and most of the time for each goes to the same headers.
@@ -84,7 +84,7 @@ def compile_once(program: Path, make: Callable[[], None]) -> None:
     with ExitStack() as stack:  # holds any lock until the new program is in the cache
         with suppress(OSError):  # not there yet, or the home folder is read-only
             cached.parent.mkdir(parents=True, exist_ok=True)
-            stack.enter_context(holding(cached.with_suffix(".lock"), wait=True))
+            stack.enter_context(file_lock(cached.with_suffix(".lock"), wait=True))
             shutil.copy(cached, program)
             # Check the copy: without a lock, the cached file may have changed since.
             if checksum.read_bytes() == _sha256(program):

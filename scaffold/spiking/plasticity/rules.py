@@ -63,14 +63,14 @@ def target(statement: str) -> str:
     return re.split(r"\W", statement)[0]
 
 
-def changes_weights_unasked(model: Brian2) -> bool:
+def learns_outside_the_rules(model: Brian2) -> bool:
     """Tell whether `w` can change outside the plasticity rules, and so at wake too."""
     return _sets_weight(f"{model.transmission}\n{model.synapse_rest}\n{model.synapse}")
 
 
 def plastic_awake(settings: Settings) -> bool:
     """Tell whether wake replay can change the lateral weights."""
-    return settings.wake.plasticity > 0 or changes_weights_unasked(settings.brian2)
+    return settings.wake.plasticity > 0 or learns_outside_the_rules(settings.brian2)
 
 
 def stretch(rule: str) -> float:
