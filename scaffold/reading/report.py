@@ -32,7 +32,7 @@ def describe_tokens(selection: Selection, trials: pd.DataFrame, tokens: list[str
         yield "No token comes twice. Is this the right column?"
     like_missing = cells.MISSING & set(tokens)
     if like_missing:
-        yield f"Read as tokens, not as missing values: {listed(like_missing)}."
+        yield f"Read as tokens, not as missing values: {listed(sorted(like_missing))}."
 
 
 def describe_trials(options: Options, trials: pd.DataFrame, names: list[str]) -> Iterator[str]:

@@ -58,7 +58,7 @@ def test_an_interrupt_that_a_library_swallows_still_stops_the_sweep(tmp_path, mo
         except KeyboardInterrupt:
             return Outcome({"retest": {"accuracy": 9}})
 
-    monkeypatch.setattr("scaffold.running.job.do", swallow)
+    monkeypatch.setattr("scaffold.running.job.run_job", swallow)
     with pytest.raises(KeyboardInterrupt):
         scaffold.sweep("nrt", {"task.cue": [6]}, subjects=1, workers=1, out=tmp_path)
     assert not list(tmp_path.rglob("*.jsonl")) + list(tmp_path.glob("run.nc"))
