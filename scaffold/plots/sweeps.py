@@ -39,6 +39,7 @@ def curves(
         ax: Where to draw; by default in a new figure.
 
     Example:
+        >>> result = scaffold.sweep("mirror", {"sleep.compression": [20, 40, 80]})
         >>> scaffold.plots.curves(result, "median_trials")
     """
     figure, ax = axes(ax, 4.8, 2.8)
