@@ -235,7 +235,12 @@ class Result:
 
     def view(self, learner: str | None = None) -> Any:
         """Return a learner's own view of what it recorded; see `Learner.view`."""
-        return self.learners[_choose("learner", learner, self.learners)].view(self)
+        name = _choose("learner", learner, self.summary["learner"])
+        if name not in self.learners:
+            raise InputError(
+                f"The view of {name} needs its class, as in scaffold.load(folder, learners=[...])."
+            )
+        return self.learners[name].view(self)
 
     def spikes(self, condition: str = "sleep", subject: Who = "first") -> pd.DataFrame:
         """Return the spiking model's recorded spikes and intrusions, with their slots and items.

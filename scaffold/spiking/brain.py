@@ -99,19 +99,21 @@ class Brain:
             first += len(plan)
 
     def plans(self, night: int) -> Iterator[Plan]:
-        """Yield the plans of a night, and count how often they replay each memory."""
+        """Yield the plans of a night, and then record how often they replayed each memory."""
         experience = memories.stored(self.schedule, self.circuit.code, self.wakes, self.settings)
-        counts = self.recorder.replay_counts(night, experience)
+        counts = np.zeros(len(experience), np.int32)
         rng = self.subject.rng("night", night)
         plans = night_plans(self.source, experience, self.circuit.recruits, self.settings, rng)
         for plan, memory in plans:
             counts += np.bincount(memory[memory != NO_MEMORY], minlength=len(counts))
             yield plan
+        self.recorder.replay_counts(night, experience, counts)
 
     def _replay(self, plan: Plan, first: int) -> None:
         """Play the night's events from number `first` on, and record those that are asked for."""
         hippocampus = self.circuit.hippocampus
-        self.recorder.before_playing(hippocampus, plan, first)
+        self.recorder.event_lengths(plan, first)
+        self.recorder.membrane(hippocampus, plan, first)
         recorded = self.recorder.keeps_spikes_of(first)
         spikes = hippocampus.play(plan, intrusions=recorded)
         if recorded:

@@ -1,7 +1,10 @@
 """Before any work: which settings cannot work, which do nothing, and which deserve a word."""
 
+import inspect
 import re
 from collections.abc import Iterator
+
+from pydantic.fields import FieldInfo
 
 from scaffold.core.errors import InputError
 from scaffold.core.schedule import Schedule
@@ -51,9 +54,14 @@ SWITCHES = {
 
 
 def check_source(source: type[ReplaySource], settings: Settings) -> None:
-    """Refuse what is no replay source, and cueing that the source would ignore."""
+    """Refuse what is no replay source, and settings that would never reach it."""
     if not (isinstance(source, type) and issubclass(source, ReplaySource)):
         raise InputError("A learner's source must be a class derived from scaffold.ReplaySource.")
+    for name, _ in inspect.getmembers(source, lambda member: isinstance(member, FieldInfo)):
+        raise InputError(
+            f"Declare the setting {name} on the learner, and not on its source {source.__name__}. "
+            f"The source then reads it as self.settings.LEARNER.{name}."
+        )
     if settings.sleep.cue_bias != 1 and not source.uses_cues:
         raise InputError(
             f"sleep.cue_bias would do nothing with the replay source {source.__name__}. If that "

@@ -61,6 +61,11 @@ class Code:
         place_values = base ** np.arange(self.context + 1)
         return np.searchsorted(place_values, self.keys, "right")
 
+    @property
+    def items(self) -> Array:
+        """The token that each kind stands for, without its context."""
+        return (self.keys % (len(self.tokens) + 1) - 1).astype(np.int16)
+
     def kinds(self, items: Array, breaks: Array | None = None) -> Array:
         """Return the kind of each item of a stream or of episodes, or FREE where it has none."""
         keys = combinations(items, self.context, len(self.tokens), breaks)

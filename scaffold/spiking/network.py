@@ -54,6 +54,10 @@ REPLAY_STATE = """
 slot : integer (constant)
 kind : integer (constant)    # the item, with its context, that the cell stands for
 member : integer (constant)  # its place in the assembly
+onset : integer              # of its slot, in this event
+content : integer            # the kind replayed in its slot; negative if the slot is free
+silent : boolean             # its kind has not been met yet
+may_never_spike : boolean
 remembered : boolean         # its assembly is the one replayed in its slot
 may_spike_from : integer     # before this step, a threshold crossing is an intrusion
 forced_at : integer
@@ -63,13 +67,16 @@ above : boolean              # it ended the last step at or above threshold
 watched : boolean (constant) # its voltage is recorded
 """
 
+# Brian2's code has no `if`, so a value is multiplied by int(condition) instead. A remembered cell
+# may spike from its slot's onset, and is forced to at the step that the plan has drawn. A cell of a
+# free slot may spike at any step, and any other cell at none.
 BEGIN_EVENT = """
 onset = int(onsets(event * dt, slot))
-content = int(kinds(event * dt, slot))  # negative in a free slot
+content = int(kinds(event * dt, slot))
 remembered = content == kind
 silent = absent(event * dt, kind) > 0
-excluded = silent or content >= 0 and not remembered
-may_spike_from = onset * int(remembered) + int(lengths(event * dt, 0)) * int(excluded)
+may_never_spike = silent or content >= 0 and not remembered
+may_spike_from = onset * int(remembered) + int(lengths(event * dt, 0)) * int(may_never_spike)
 forced_at = (onset + 1 + int(drive(event * dt, slot * assembly + member))) * int(remembered) - 1
 fired_at = -1
 intruded = silent

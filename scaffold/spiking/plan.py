@@ -125,7 +125,7 @@ def fine_enough(settings: Settings, asleep: bool, slot_ms: float | None = None) 
     if asleep or settings.wake.plasticity:
         time_constants += [settings.stdp.tau_plus_ms, settings.stdp.tau_minus_ms]
     # In short slots the spikes of neighbours overlap, and learning turns on their exact order. So
-    # the step has to shrink much faster than the slot.
+    # the step has to shrink much faster than the slot. The power and the floor are empirical.
     for_slot = max(USUAL_STEP_MS * (slot_ms / SHORT_SLOT_MS) ** 4, slot_ms / 512)
     longest = min(for_slot, min(time_constants) / 4)
     # Halving keeps the possible steps few, since Brian2 needs a build for each.

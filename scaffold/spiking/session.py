@@ -151,7 +151,7 @@ class Session:
         layout = self.layout
         hippocampus = self.circuit.hippocampus
         trials = np.arange(first, first + len(plan) // layout.events)
-        self.recorder.before_playing(hippocampus, plan, first, layout.events, layout.question)
+        self.recorder.membrane(hippocampus, plan, first, layout.events, layout.question)
         # Intrusions do something only where they change weights, and are recorded only there.
         intrusions = layout.plasticity > 0 and self.recorder.keeps_spikes_of(int(trials[-1]))
         spikes = hippocampus.play(plan, intrusions)

@@ -43,7 +43,7 @@ def spike_times(result):
 
 def test_the_source_is_asked_for_each_event_once_and_its_choices_are_counted():
     def in_order(experience, events, rng):
-        return Replays(np.array(events) % len(experience.kinds))
+        return Replays(np.array(events) % len(experience))
 
     result = run_with(in_order, {"sleep.replays": 5000})
     assert result.view().replay_counts().replays.tolist() == [167] * 20 + [166] * 10
@@ -77,8 +77,13 @@ def test_onsets_are_compressed_and_mirrored(compression, reverse):
     result = run_with(lambda _, events, rng: first_memory(events, onsets=onsets), settings)
     played = onsets[:, -1:] - onsets if reverse else onsets
     np.testing.assert_allclose(spike_times(result), played * 1000 / compression + 5)
-    stages = result.view().details("sleep", "replay").to_pandas().set_index("during")
-    assert stages.event_ms["sleep"] == 400 * 1000 / compression + 11
+    lengths = onsets[:, -1] * 1000 / compression + 11
+    (night,) = (segment for segment in scaffold.to_neo(result).segments if segment.name == "sleep")
+    np.testing.assert_allclose(night.epochs[0].durations.magnitude, lengths)
+    assert float(night.spiketrains[0].t_stop) == lengths.sum()
+    last_spike = max(train.max() for train in night.spiketrains if len(train))
+    assert float(last_spike) == lengths.sum() - 11 + 5
+    assert scaffold.plots.raster(result, "sleep", 3).axes[0].get_xlim() == (0, lengths[3])
 
 
 @pytest.mark.parametrize(
@@ -132,7 +137,6 @@ FAULTY = {
     "memory as integers": lambda _, events, rng: Replays(rng.random(len(events))),
     "kinds as integers from -1 to 2": lambda _, e, rng: first_memory(e, kinds=np.full((40, 7), 3)),
     "onsets as numbers": lambda _, e, rng: first_memory(e, onsets=np.full((40, 7), np.nan)),
-    "Set dt_ms to": lambda _, e, rng: first_memory(e, onsets=np.tile(np.arange(7) / 8, (40, 1))),
 }
 
 
@@ -140,6 +144,17 @@ FAULTY = {
 def test_what_cannot_be_played_is_refused(message):
     with pytest.raises(InputError, match=message):
         run_with(FAULTY[message])
+
+
+@pytest.mark.parametrize("dt_ms", ["auto", 0.5])
+def test_a_burst_needs_a_finer_time_step(dt_ms):
+    def burst(experience, events, rng):
+        return first_memory(events, onsets=np.tile([0, 1, 2, 3, 4, 4.2, 4.4], (len(events), 1)))
+
+    with pytest.raises(InputError, match=r"set dt_ms to 0\.0078125"):
+        run_with(burst, {"dt_ms": dt_ms})
+    times = spike_times(run_with(burst, EXACT | {"dt_ms": 0.0078125}))
+    np.testing.assert_allclose(times[0, 4:], [55, 57.5, 60])
 
 
 def test_a_source_cannot_change_the_memories():
@@ -159,3 +174,35 @@ def test_a_kind_from_the_future_is_refused():
 def test_cueing_that_a_source_would_ignore_is_refused():
     with pytest.raises(InputError, match="uses_cues"):
         run_with(overwrite, {"sleep.cued": "1", "sleep.cue_bias": 3})
+
+
+def test_items_are_tokens_whatever_their_context():
+    def check_items(experience, events, rng):
+        assert (experience.items[:, 1] == experience.items[:, 6]).all()  # the task's hidden rule
+        assert experience.items.max() == 2 < experience.kinds.max()
+        return Replays(np.full(len(events), len(experience) - 1))
+
+    result = run_with(check_items, {"hippocampus.context": 1})
+    assert result.view().replay_counts().replays.iloc[29] == 40
+
+
+def test_settings_are_the_learners_and_a_saved_run_asks_for_its_class(tmp_path):
+    class Chosen(scaffold.ReplaySource):
+        def replay(self, experience, events, rng):
+            return Replays(np.full(len(events), self.settings.one_memory.row))
+
+    class OneMemory(scaffold.Spiking):
+        source = Chosen
+        row: int = scaffold.setting(0, "The memory that is replayed")
+
+    choices = {"learners": [OneMemory], "subjects": 1, "engine": "fast", "workers": 1}
+    scaffold.run("nrt", settings=SHORT | {"one-memory.row": 4}, out=tmp_path / "run", **choices)
+    view = scaffold.load(tmp_path / "run", learners=[OneMemory]).view()
+    assert view.replay_counts().replays.idxmax() == 4
+    assert "sleep" in [segment.name for segment in scaffold.to_neo(view).segments]
+    with pytest.raises(InputError, match="needs its class"):
+        scaffold.load(tmp_path / "run").view()
+
+    Chosen.gain = scaffold.setting(1.0, "Misplaced")
+    with pytest.raises(InputError, match="Declare the setting gain on the learner"):
+        scaffold.run("nrt", settings=SHORT, **choices)

@@ -1,7 +1,7 @@
 """The settings that belong to no one learner."""
 
 from types import SimpleNamespace
-from typing import Literal
+from typing import Any, Literal
 
 from scaffold.core.settings.section import Flat, Section, flatten, setting
 
@@ -10,6 +10,13 @@ class Settings(SimpleNamespace):
     """All the settings of one subject's run: by group, as in `settings.sleep.replays`."""
 
     by_key: Flat  # the same, as in `settings.by_key["sleep.replays"]`
+
+    def __getattr__(self, name: str) -> Any:
+        """Find the group of a learner such as `my-learner` as `settings.my_learner`."""
+        try:
+            return vars(self)[name.replace("_", "-")]
+        except KeyError:
+            raise AttributeError(f"There is no group of settings called {name!r}.") from None
 
     def with_group(self, name: str, section: Section) -> Settings:
         """Return a copy in which one group is replaced by `section`."""

@@ -67,8 +67,8 @@ def raster(
         ax.axhspan(slot + 0.5, slot + 1.5, color="0.95", linewidth=0, zorder=0)
     ax.set(xlabel="Time (ms)", ylabel="Cells, by position", ylim=(0.4, slots + 0.6))
     ax.set_yticks(range(1, slots + 1, math.ceil(slots / 10)))
-    timing = view.details(condition, "replay", subject)
-    ax.set_xlim(0, timing.event_ms.values[timing.during == phase][0])
+    lengths = view.event_lengths(phase, condition, subject)
+    ax.set_xlim(0, lengths[-1 if event is None else event])
     return figure
 
 

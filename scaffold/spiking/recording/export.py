@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from scaffold.core.errors import InputError
+from scaffold.core.schedule import Array
 from scaffold.results.result import Result, Who
 from scaffold.spiking.recording.views import Recordings
 
@@ -19,7 +20,8 @@ def to_neo(result: Result, condition: str = "sleep", subject: Who = "first") -> 
     which is all that NWB keeps. Intrusions are not spikes, and are left out.
 
     Args:
-        result: A run of the spiking learner. `record.events` and `record.cells` say what it keeps.
+        result: A run of the spiking learner, or `result.view(name)` to choose among several.
+            `record.events` and `record.cells` say what it keeps.
         condition: Such as `sleep`.
         subject: One of the first `record.subjects`.
 
@@ -37,6 +39,7 @@ def to_neo(result: Result, condition: str = "sleep", subject: Who = "first") -> 
         raise InputError('Export to Neo needs its extra: pip install ".[neo]"') from None
 
     view = Recordings.of(result)
+    result = view.result
     spikes = view.spikes(condition, subject).query("not intrusion")
     cells = _cell_labels(view, condition, subject)
     stages = view.details(condition, "replay", subject).to_pandas().dropna()
@@ -46,11 +49,13 @@ def to_neo(result: Result, condition: str = "sleep", subject: Who = "first") -> 
     for stage in stages.itertuples():
         segment = neo.Segment(stage.during)
         phase_spikes = spikes[spikes.during == stage.during]
-        segment.spiketrains.extend(_spike_trains(phase_spikes, stage, cells, always_recorded))
+        lengths = view.event_lengths(stage.during, condition, subject)
+        bounds = np.cumulative_sum(lengths, include_initial=True)
+        trains = _spike_trains(phase_spikes, stage, bounds, cells, always_recorded)
+        segment.spiketrains.extend(trains)
 
-        events = np.arange(int(stage.events))
-        duration = stage.event_ms * ms
-        epoch = neo.Epoch(events * duration, duration, events.astype(str), name=stage.during)
+        labels = np.arange(len(lengths)).astype(str)
+        epoch = neo.Epoch(bounds[:-1] * ms, lengths * ms, labels, name=stage.during)
         segment.epochs.append(epoch)
         block.segments.append(segment)
     return block
@@ -64,24 +69,29 @@ def _cell_labels(view: Recordings, condition: str, subject: Who) -> pd.DataFrame
 
 
 def _spike_trains(
-    spikes: pd.DataFrame, stage: Any, cells: pd.DataFrame, always_recorded: Collection[int]
+    spikes: pd.DataFrame,
+    stage: Any,
+    bounds: Array,
+    cells: pd.DataFrame,
+    always_recorded: Collection[int],
 ) -> list[Any]:
     """Return a `neo.SpikeTrain` for each cell that was recorded in one phase.
 
-    `stage` is the phase's row of timings. Cells other than those `always_recorded` are recorded
-    only from its event `whole_from` on.
+    `stage` is the phase's row of timings, and `bounds` are the times at which its events begin,
+    then its end. Cells other than those `always_recorded` are recorded only from its event
+    `whole_from` on.
     """
     import neo
     from quantities import ms
 
-    times_ms = (spikes.event * stage.event_ms + spikes.time_ms).to_numpy()
+    times_ms = bounds[spikes.event] + spikes.time_ms.to_numpy()
     rows_by_cell = spikes.groupby("cell").indices
     trains = []
     for cell, (slot, item) in enumerate(zip(cells["slot"], cells["item"], strict=True)):
         first_event = 0 if cell in always_recorded else stage.whole_from
         if first_event >= stage.events:
             continue
-        start, stop = np.array([first_event, stage.events]) * stage.event_ms * ms
+        start, stop = bounds[[int(first_event), -1]] * ms
         train = neo.SpikeTrain(times_ms[rows_by_cell.get(cell, [])] * ms, stop, t_start=start)
         train.name = f"{stage.during}, cell {cell}, slot {int(slot)}, item {item}"
         train.annotate(cell=cell, slot=int(slot), item=item)

@@ -9,7 +9,7 @@ from scaffold.core.schedule import Array, Details
 from scaffold.core.seeds import Subject
 from scaffold.core.settings.shared import Settings
 from scaffold.spiking.code import Code
-from scaffold.spiking.plan import BLOCK, Engine, Plan, Spikes, slot_length, time_step
+from scaffold.spiking.plan import BLOCK, Engine, Plan, Spikes, slot_length, timing
 from scaffold.spiking.replay.memories import Experience
 
 type Variables = dict[str, tuple[tuple[str, ...], Array]]  # (dims, values) by name
@@ -46,7 +46,7 @@ class Recorder:
         self.whole_events = record.events if is_example else 0
         self.spike_cells = record.cells if is_example else ()
         self.voltage_cells = sorted(set(record.voltages))
-        dimensions = ("snapshot", "stage", "spike", "trace", "segment", "memory")
+        dimensions = ("snapshot", "stage", "uneven", "spike", "trace", "segment", "memory")
         self._tables = {dimension: Table(dimension) for dimension in dimensions}
         self._arrays: dict[str, list[Array]] = defaultdict(list)
 
@@ -72,13 +72,13 @@ class Recorder:
         From the event `whole_from` on, every cell's spikes are kept.
         """
         self._phase = phase
-        self._dt_ms = time_step(self.settings, asleep)
+        _, self._usual_steps, self._dt_ms = timing(self.settings, self.code.slots, asleep)
         self.whole_from = max(events - self.whole_events, 0)
         self._tables["stage"].add(
             during=phase,
             events=events,
             whole_from=self.whole_from,
-            event_ms=0.0,  # that of the longest event, once they are played
+            event_ms=self._usual_steps * self._dt_ms,
             slot_ms=slot_length(self.settings, asleep),
             cue=cue,
         )
@@ -87,17 +87,24 @@ class Recorder:
         """Return whether any spike of this event of the phase is to be kept."""
         return bool(self.spike_cells) or event >= self.whole_from
 
-    def before_playing(
+    def event_lengths(self, plan: Plan, first: int) -> None:
+        """Keep the length of any event from number `first` on that is not of the usual length."""
+        uneven = np.flatnonzero(plan.steps != self._usual_steps)
+        if len(uneven) and (self.whole_events or self.spike_cells):
+            self._tables["uneven"].add(
+                during=np.full(len(uneven), self._phase),
+                event=first + uneven,
+                event_ms=plan.steps[uneven] * self._dt_ms,
+            )
+
+    def membrane(
         self, hippocampus: Engine, plan: Plan, first: int, per_trial: int = 1, place: int = 0
     ) -> None:
-        """Keep the length of the events about to be played, and the chosen cells' voltages in them.
+        """Keep the chosen cells' voltages in the events that `hippocampus` is about to play.
 
         The plan starts with trial `first`. Of a trial's `per_trial` events, that at `place` is
         kept.
         """
-        longest_ms = self._tables["stage"].columns["event_ms"]
-        longest_ms[-1] = max(longest_ms[-1], int(plan.steps.max()) * plan.dt_ms)
-
         skipped_trials = max(self.whole_from - first, 0)
         skipped = skipped_trials * per_trial
         if not self.voltage_cells or skipped >= len(plan):
@@ -128,16 +135,14 @@ class Recorder:
             intrusion=spikes.intrusion[kept],
         )
 
-    def replay_counts(self, night: int, experience: Experience) -> Array:
-        """Return the array in which to count how often the night replays each memory."""
-        counts = np.zeros(len(experience.trial), np.int32)
+    def replay_counts(self, night: int, experience: Experience, counts: Array) -> None:
+        """Keep how often a night has replayed each memory."""
         self._tables["memory"].add(
             night=np.full(len(counts), night, np.int32),
             trial=experience.trial.astype(np.int32),
             cued=experience.cued,
             replays=counts,
         )
-        return counts
 
     def voltage(self, event: int, window: tuple[float, float], voltage: Array) -> None:
         """Keep the readout's (sample, token) voltage in one trial, and its decision window."""
@@ -169,6 +174,8 @@ class Recorder:
         if tables["spike"]:
             details["spikes"] = tables["spike"]
             details["replay"] = tables["stage"]
+        if tables["uneven"]:
+            details["uneven_events"] = tables["uneven"]
         if tables["trace"]:
             details["voltages"] = {
                 **tables["trace"],

@@ -7,6 +7,7 @@ import pandas as pd
 import xarray as xr
 
 from scaffold.core.errors import InputError, unknown
+from scaffold.core.schedule import Array
 from scaffold.results.result import Result, Who
 from scaffold.spiking.recording import grouping
 from scaffold.spiking.recording.grouping import Grouping
@@ -54,6 +55,19 @@ class Recordings:
         spikes = recorded.drop_vars("recorded_subject").to_pandas().dropna()
         spikes = spikes.astype({"event": int, "cell": int, "intrusion": bool})
         return self._with_labels(spikes, condition, subject)
+
+    def event_lengths(self, phase: str, condition: str = "sleep", subject: Who = "first") -> Array:
+        """Return the length of each replay event of a phase, in ms."""
+        stages = self.details(condition, "replay", subject).to_pandas().dropna()
+        stage = stages.set_index("during").loc[phase]
+        lengths = np.full(int(stage.events), stage.event_ms)
+        try:
+            uneven = self.details(condition, "uneven_events", subject).to_pandas().dropna()
+        except InputError:  # only a replay source with onsets of its own leaves any
+            return lengths
+        uneven = uneven[uneven.during == phase]
+        lengths[uneven.event.astype(int)] = uneven.event_ms
+        return lengths
 
     def membrane(self, condition: str = "sleep", subject: Who = "first") -> pd.DataFrame:
         """Return the voltages of the cells in `record.voltages`. Rest is 0, and threshold is 1.

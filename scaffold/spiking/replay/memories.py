@@ -1,7 +1,7 @@
 """What there is to replay: the kinds that lead up to each trial, and those stored for the night."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -13,21 +13,31 @@ from scaffold.spiking.code import FREE, Code
 from scaffold.spiking.plan import NEVER, pieces
 
 
-class Experience(NamedTuple):
-    """The memories that a night can replay, oldest first. The arrays are read-only.
+@dataclass(frozen=True)
+class Experience:
+    """The memories that a night can replay, oldest first. Its length is their number.
 
     A memory is an episode, or a stretch of a stream that has one item for each slot.
 
     Attributes:
-        kinds: (memory, slot): its items. Without `hippocampus.context`, a kind is the index of a
-            token; with it, the index of a token in its context. -1 is no item, as after a break.
+        items: (memory, slot): its tokens, by index. -1 is no item, as after a break.
+        kinds: (memory, slot): the assemblies that stand for them. With `hippocampus.context`, a
+            token has one kind for each context. Without it, these equal `items`.
         cued: (memory,): whether it matches `sleep.cued` and `sleep.cued_label`.
         trial: (memory,): the trial that it ends on, counted through all wake phases.
     """
 
+    items: Array
     kinds: Array
     cued: Array
     trial: Array
+
+    def __post_init__(self) -> None:
+        for array in vars(self).values():
+            array.flags.writeable = False  # a replay source may be the user's code
+
+    def __len__(self) -> int:
+        return len(self.kinds)
 
 
 def stretches(schedule: Schedule, code: Code, phase: Wake | Probe, before: Sequence[Wake]) -> Array:
@@ -63,10 +73,9 @@ def stored(
         kinds = code.kinds(items)
         trial = np.arange(len(items))
         begins_with_cue = (items[:, : len(cue)] == cue).all(axis=1)
-    experience = Experience(kinds, _cued(begins_with_cue, trial, before, settings), trial)
-    for array in experience:
-        array.flags.writeable = False  # a replay source may be the user's code
-    return experience
+    cued = _cued(begins_with_cue, trial, before, settings)
+    item_of_kind = np.append(code.items, FREE)  # so that FREE, as an index, stays FREE
+    return Experience(item_of_kind[kinds], kinds, cued, trial)
 
 
 def _stream_memories(
@@ -175,6 +184,7 @@ class Recruits:
         cuts = set(restarts.tolist())
         for start, stop in pieces(0, len(kinds), cuts):
             met = original.met if start in cuts else self.met
+            # By kind: the first of these events that has it. It is absent from all earlier ones.
             first_met = np.where(met, 0, NEVER)
             event, slot = np.nonzero(kinds[start:stop] != FREE)
             np.minimum.at(first_met, kinds[start + event, slot], event)

@@ -58,18 +58,21 @@ def _mirrored(onsets: Array, backward: Array) -> Array:
 
 
 def _check_time_step(onsets: Array, name: str, settings: Settings) -> None:
-    """Refuse a source whose pace is too quick for the step that `dt_ms = auto` has chosen."""
+    """Refuse a source whose shortest tenth of gaps between items is too short for the time step."""
     gaps = np.diff(np.sort(onsets, axis=1), axis=1)
     gaps = gaps[gaps > 0]  # items at the same moment are so at any step
-    if settings.dt_ms != "auto" or not len(gaps):
+    if not len(gaps):
         return
-    gap_ms = float(np.median(gaps)) * slot_length(settings, asleep=True)
+    gap_ms = float(np.quantile(gaps, 0.1)) * slot_length(settings, asleep=True)
     needed = fine_enough(settings, asleep=True, slot_ms=gap_ms)
-    # Jitter alone takes the median just below a slot's length, which may ask for one more halving.
-    if needed < time_step(settings, asleep=True) / 2:
+    # A step that is too coarse even for an even pace is the user's choice, and has had its notice.
+    step = min(time_step(settings, asleep=True), fine_enough(settings, asleep=True))
+    # Any jitter makes some gaps shorter than a slot, so one halving is let pass.
+    if needed < step / 2:
         raise InputError(
-            f"The replay source {name} puts items about {gap_ms:.3g} ms apart, which needs a finer "
-            f"time step than sleep.compression has chosen. Set dt_ms to {needed:g}."
+            f"The replay source {name} puts many items only {gap_ms:.3g} ms apart, which needs a "
+            "finer time step. Are its onsets in units of one item, as 0, 1, 2? If so, set dt_ms to "
+            f"{needed:g}."
         )
 
 

@@ -21,7 +21,8 @@ class Replays(NamedTuple):
     Attributes:
         memory: (event,): the row of the `Experience` that each event replays, or -1 for none.
         kinds: (event, slot): what is replayed, where that is not simply the memory as it was
-            stored. -1 leaves a slot free, for the network to complete.
+            stored. Take them from `Experience.kinds`. -1 leaves a slot free, for the network to
+            complete.
         onsets: (event, slot): when each slot starts; by default 0, 1, 2 and so on. The unit is
             `task.interval_ms / sleep.compression`, so that compression acts on every source.
     """
@@ -37,14 +38,14 @@ class ReplaySource:
     `sleep.shuffle`, `sleep.fragment` and `sleep.reverse` are then applied to what it gives.
 
     Args:
-        code: The hippocampus's layout, with the number of `slots` and the `tokens`.
+        code: The hippocampus's layout, with its `slots` and `tokens`. It is kept as `self.code`.
         settings: All of the subject's. They are kept as `self.settings`.
         subject: The source of any randomness outside `replay`, as in `subject.rng("a purpose")`.
 
     Example:
         >>> class InOrder(scaffold.ReplaySource):
         ...     def replay(self, experience, events, rng):
-        ...         return scaffold.Replays(np.array(events) % len(experience.kinds))
+        ...         return scaffold.Replays(np.array(events) % len(experience))
         >>> class Rehearsing(scaffold.Spiking):
         ...     source = InOrder
     """
@@ -54,6 +55,7 @@ class ReplaySource:
 
     def __init__(self, code: Code, settings: Settings, subject: Subject) -> None:
         """Called once for each subject."""
+        self.code = code
         self.settings = settings
 
     def replay(self, experience: Experience, events: range, rng: np.random.Generator) -> Replays:
@@ -76,7 +78,7 @@ class Scripted(ReplaySource):
         cue_bias = self.settings.sleep.cue_bias
         draws = rng.random(len(events))
         if cue_bias == 1:  # the search below then has an answer in closed form
-            memory = np.ceil(draws * len(experience.kinds)).astype(int) - 1
+            memory = np.ceil(draws * len(experience)).astype(int) - 1
             return Replays(np.maximum(memory, 0))
         cumulative_odds = np.cumsum(np.where(experience.cued, cue_bias, 1.0))
         return Replays(np.searchsorted(cumulative_odds, draws * cumulative_odds[-1]))
