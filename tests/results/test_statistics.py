@@ -10,8 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import scaffold
-from scaffold import InputError, statistics
+from scaffold import InputError, Probe, Schedule, Sleep, Wake, statistics
 from scaffold.core.calibration import calibrated_surprise, even_belief
+from scaffold.core.scoring import mark
 from scaffold.statistics.intervals import paired_interval
 
 
@@ -127,6 +128,27 @@ def test_calibration_uses_the_past_alone():
     for targets[20] in range(3):
         chances.append(2.0 ** -calibrated_surprise(scores, targets, even_belief())[20])
     assert sum(chances) == pytest.approx(1)
+
+
+def surprise_of_always_a(*phases):
+    """By phase, for a learner whose scores always favour the first of two tokens."""
+    schedule = Schedule("ab", phases)
+    scores = [np.tile([1.0, 0], (len(schedule.targets(phase)), 1)) for phase in schedule.awake]
+    return [trials["surprise"] for trials in mark(schedule, scaffold.Record(scores)).values()]
+
+
+def test_calibration_goes_on_from_one_wake_phase_to_the_next():
+    day = np.array([0, 0, 0, 1] * 5)
+    (unbroken,) = surprise_of_always_a(Wake(np.tile(day, 2)))
+    days = surprise_of_always_a(Wake(day), Sleep(), Wake(day))
+    np.testing.assert_array_equal(np.concatenate(days), unbroken)
+
+
+def test_each_run_of_a_probe_starts_from_the_days_calibration_and_leaves_no_trace():
+    day, run = Wake(np.zeros(20, int)), np.array([1, 0, 1, 1])
+    _, unprobed = surprise_of_always_a(day, Wake(run))
+    _, probe, probed = surprise_of_always_a(day, Probe("p", [run, run]), Wake(run))
+    np.testing.assert_array_equal([*np.split(probe, 2), probed], [unprobed] * 3)
 
 
 def test_a_share_of_none_or_all_has_a_binomial_interval():

@@ -8,12 +8,14 @@ import pytest
 import scaffold
 from scaffold import InputError, Probe, Schedule, Sleep, Wake, plots
 from scaffold.spiking import figures
+from scaffold.spiking.readout.base import decision_window
 from scaffold.tasks.mirror import NumberReduction
 
-from helpers import learn
+from helpers import learn, settings_for
 
 QUICK = {"subjects": 1, "conditions": ["sleep"], "workers": 1, "engine": "fast"}
 STREAM = {"task.training": 300, "task.retest": 50, "replay.span": 3, "sleep.replays": 900}
+NOISELESS = {"replay.jitter_ms": 0, "replay.failure": 0}
 
 
 def run(settings, protocol="nrt", **choices):
@@ -52,6 +54,49 @@ def test_with_wake_plasticity_probes_leave_no_trace_and_the_future_changes_nothi
     other = scores(first, Probe("p", [runs[0][::-1], *runs[1:]]))
     own = 60 if cue is None else 1
     np.testing.assert_array_equal(other[1][own:], probed[1][own:])
+
+
+def test_each_night_draws_its_own_replays():
+    result = run({"task.chain": "100 sleep sleep 1", "sleep.replays": 500})
+    counts = result.view().replay_counts().pivot(index="trial", columns="night", values="replays")
+    assert abs(counts[1].corr(counts[2])) < 0.4  # four standard errors
+
+
+@pytest.mark.parametrize(("noise", "different"), [({}, 5), (NOISELESS, 1)])
+def test_each_phase_has_noise_of_its_own(noise, different):
+    items = np.random.default_rng(0).integers(3, size=(20, 4))
+    items[0, :3] = 0, 1, 2  # so that every kind is met at once
+    phases = [Wake(items), Wake(items), *(Probe(name, items) for name in "ppq")]
+    record = learn("spiking", Schedule("abc", phases, 3), noise | {"readout.rate": 0})
+    assert len({scores.tobytes() for scores in record.scores}) == different
+
+
+def test_each_sequence_of_a_probe_learns_as_if_it_were_the_first():
+    day, sequence = np.random.default_rng(0).integers(3, size=(2, 40))
+    schedule = Schedule("abc", [Wake(day), Probe("p", [sequence, sequence])])
+    chosen = NOISELESS | {"replay.span": 3, "readout.rate_trials": 5}
+    first, second = np.split(learn("spiking", schedule, chosen).scores[1], 2)
+    np.testing.assert_array_equal(first, second)
+
+
+def test_a_stream_goes_on_from_one_wake_phase_to_the_next():
+    stream = np.random.default_rng(0).integers(3, size=40)
+    chosen = NOISELESS | {"replay.span": 3, "readout.rate": 0}
+    whole, halves = (
+        learn("spiking", Schedule("abc", list(map(Wake, np.split(stream, parts)))), chosen).scores
+        for parts in (1, 2)
+    )
+    np.testing.assert_array_equal(whole[0], np.concatenate(halves))
+
+
+@pytest.mark.parametrize(
+    ("window", "opens"),
+    [("from-last-item", [4, 16.5, 29]), ("after-cue", [14.5, 27, 39.5]), ("whole", [0, 0, 0])],
+)
+def test_the_decision_window_for_cues_of_one_to_three_items(window, opens):
+    chosen = {"readout.window": window, "replay.drive_ms": 4, "readout.open_ms": 2}
+    by_cue, closes = decision_window(settings_for("mirror", chosen), slots=4)
+    assert (by_cue[1:].tolist(), closes) == (opens, 3 * 12.5 + 25)
 
 
 def test_voltages_reach_threshold_at_each_spike_that_was_not_forced():

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from scaffold.tasks.reaction_times import compare, folds
+from scaffold.tasks.reaction_times import add_comparison, compare, folds
 
 
 def participant(blocks=10, length=100):
@@ -68,6 +68,18 @@ def test_the_known_gain_is_found_whatever_the_blocks_and_the_practice(blocks, sp
         errors.append([found.added_r2[0] - true_gain, found.added_r2[1]])
     assert np.abs(np.mean(errors, axis=0)).max() < 0.02
     assert np.abs(errors).max() < 0.05
+
+
+def test_times_that_follow_a_learners_probabilities_exactly_are_predicted_from_its_bits():
+    trials, (probability, _) = participant()
+    trials = trials.assign(rt=np.exp(-0.3 * probability), surprise=-np.log2(probability))
+    columns = trials.rename(columns={"item": "target", "correct": "no_error"})
+    phases = [dict(columns[:300]), dict(columns[300:])]
+    assert sum(add_comparison(phases).values()) == pytest.approx(1)
+    for phase in phases:
+        used = np.isfinite(phase["predicted_rt"])
+        assert used.mean() > 0.8
+        np.testing.assert_allclose(phase["predicted_rt"][used], phase["rt"][used])
 
 
 def test_every_session_and_every_place_in_a_cycle_is_in_several_folds():
