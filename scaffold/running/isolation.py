@@ -25,6 +25,8 @@ _jobs_seen = Counter[str]()  # by the hash of their code
 
 def copy_of[T](thing: T) -> T:
     """Copy a thing and all that it holds, except for modules."""
+    with suppress(TypeError):  # most things hold no module, and listing them all takes time
+        return deepcopy(thing)
     not_copied = {id(module): module for module in list(sys.modules.values())}
     try:
         return deepcopy(thing, not_copied)
