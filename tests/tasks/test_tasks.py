@@ -82,7 +82,7 @@ def test_learners_that_read_further_read_the_same_stream():
     np.testing.assert_array_equal(short, long[: len(short)])
 
 
-@pytest.mark.parametrize(("before", "errors"), product([0, 7], [0, 1, 2]))
+@pytest.mark.parametrize(("before", "errors"), list(product([0, 7], [0, 1, 2])))
 def test_criterion_is_19_of_20(before, errors):
     correct = np.array([False] * before + [True] * 10 + [False] * errors + [True] * (10 - errors))
     trials = {"correct": correct, "surprise": np.zeros(len(correct))}
