@@ -223,8 +223,7 @@ def settings(
         >>> scaffold.settings("nrt").filter(like="stdp.", axis=0)
     """
     request = _choices_from(locals()).request
-    first_learner = next(iter(request.learners))
-    values = request.settings(first_learner, request.points[0]).by_key
+    values = request.settings(request.first_learner, request.points[0]).by_key
     fields = request.schema.fields
     rows = []
     for key, value in (values | request.drawn).items():

@@ -237,6 +237,11 @@ def _check_labels(name: str, phase: Wake | Probe, trials: int) -> None:
             )
 
 
+def concatenate(parts: Sequence[Trials]) -> Trials:
+    """Join sets of trials that have the same arrays, one after another."""
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
 def joined(wakes: Sequence[Wake]) -> tuple[Array, Array]:
     """Return the items of these phases as one stream, and whether each comes after a break."""
     breaks = [np.isin(np.arange(len(wake.items)), wake.breaks) for wake in wakes]

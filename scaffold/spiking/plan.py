@@ -184,9 +184,9 @@ def make_plan(
     """
     events, slots = kinds.shape
     if onsets is None:
-        one_onsets, one_length = _in_steps(np.arange(slots)[None], settings, asleep)
-        onset_steps = one_onsets.repeat(events, axis=0)
-        steps = one_length.repeat(events)
+        even = timing(settings, slots, asleep)
+        onset_steps = np.tile(even.onsets, (events, 1))
+        steps = np.full(events, even.steps, np.int32)
     else:
         onset_steps, steps = _in_steps(np.ascontiguousarray(onsets), settings, asleep)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scaffold.core.schedule import Array, Probe, Schedule, Trials, Wake
+from scaffold.core.schedule import Array, Probe, Schedule, Trials, Wake, concatenate
 from scaffold.core.scoring import single_answer
 from scaffold.core.settings.shared import Settings
 from scaffold.spiking.circuit import Circuit
@@ -121,7 +121,7 @@ class Session:
                     (start - first) * events_per_trial, (stop - first) * events_per_trial
                 )
                 responses.append(self._play(plan[events], start))
-        return _concatenated(responses)
+        return concatenate(responses)
 
     def _plan(self, first: int, streams: Sequence[np.random.Generator]) -> Plan:
         """Plan the events of a block of trials, from trial `first` on."""
@@ -213,11 +213,7 @@ class Session:
                 if trace:
                     self.recorder.voltage(start, *trace)
             responses.append(readout.respond(part))
-        return _concatenated(responses)
-
-
-def _concatenated(parts: Sequence[Trials]) -> Trials:
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        return concatenate(responses)
 
 
 def completion(spikes: Spikes, kinds: Array, code: Code, cue: int) -> Array:

@@ -6,11 +6,11 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from scaffold.core.schedule import Array, Probe, Schedule, Sleep, Trials, Wake
+from scaffold.core.schedule import Array, Probe, Schedule, Sleep, Trials, Wake, concatenate
 from scaffold.core.settings.section import setting
 from scaffold.core.task import mean
 from scaffold.tasks.srtt import Communities
-from scaffold.tasks.structure import concatenate, select
+from scaffold.tasks.structure import select
 
 BLOCK = 201  # trials
 CATCHES = 3  # of each kind in a catch block

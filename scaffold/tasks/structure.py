@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from scaffold.core.schedule import Array, Probe, Schedule, Sleep, Trials, Wake
+from scaffold.core.schedule import Array, Probe, Schedule, Sleep, Trials, Wake, concatenate
 from scaffold.core.task import StreamTask, mean
 from scaffold.tasks.paradigms import Stretch, Trial
 
@@ -65,11 +65,6 @@ def contrast(trials: Trials) -> float:
 def select(trials: Trials, chosen: Array | slice) -> Trials:
     """Keep the chosen trials in every array."""
     return {name: values[chosen] for name, values in trials.items()}
-
-
-def concatenate(parts: Sequence[Trials]) -> Trials:
-    """Join sets of trials that have the same arrays, one after another."""
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
 def _labels(trials: Round) -> dict[str, Array]:
